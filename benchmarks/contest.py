@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import torch
@@ -99,6 +100,16 @@ def results_of(function: Callable[..., object], workload: Workload, inputs: Inpu
     return (*as_tuple(function(*copies)), *(copies[i] for i in workload.mutates))
 
 
+def compile_variant(
+    workload: Workload, name: str, sample: Inputs
+) -> tuple[Callable[..., object], list[Kernel]]:
+    pins = {} if name == WARPFUSE else parse_pins(name)
+    function = wf.jit(getattr(programs, workload.program.__name__), schedule=pins)
+    kernels = kernels_of(function, sample)
+    results_of(function, workload, sample)
+    return function, kernels
+
+
 def measure(gpu: Gpu, workload: Workload, peers: Sequence[str], schedules: Sequence[str]) -> Result:
     torch.manual_seed(0)
     sets = input_sets(gpu, lambda: workload.make(*workload.shape))
@@ -108,7 +119,12 @@ def measure(gpu: Gpu, workload: Workload, peers: Sequence[str], schedules: Seque
     result = Result(workload.name, size_in_bytes([*sets[0], *expected]), {COPY: Entry()})
     recordings = {COPY: record_copy(gpu, result.bytes)}
 
-    for name in [WARPFUSE, *schedules, *peers]:
+    with ThreadPoolExecutor() as pool:
+        ours = {
+            name: pool.submit(compile_variant, workload, name, sample)
+            for name in [WARPFUSE, *schedules]
+        }
+    for name in [*ours, *peers]:
         entry = Entry()
         try:
             if name in peers:
@@ -116,9 +132,7 @@ def measure(gpu: Gpu, workload: Workload, peers: Sequence[str], schedules: Seque
                 if function is None:
                     continue
             else:
-                pins = {} if name == WARPFUSE else parse_pins(name)
-                function = wf.jit(getattr(programs, workload.program.__name__), schedule=pins)
-                entry.kernels = kernels_of(function, sets[0])
+                function, entry.kernels = ours[name].result()
             # torch.compile does not round the bfloat16 values inside a kernel, which costs a step.
             results = results_of(function, workload, sample)
             check(results, expected, steps=2 if name == "compile" else 1)

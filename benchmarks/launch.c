@@ -227,8 +227,9 @@ static void time_warm_calls(const norm_call* call) {
 }
 
 int main(void) {
-  /* The driver keeps NVRTC's results on disk, and a hit there would hide the compile. */
+  /* The driver and warpfuse both keep kernels on disk, and a hit would hide the compile. */
   setenv("CUDA_CACHE_DISABLE", "1", 1);
+  setenv("WARPFUSE_CACHE_SIZE", "0", 1);
 
   wf_device* device;
   const double start = now();

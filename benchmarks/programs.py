@@ -1,18 +1,13 @@
 """The programs of workloads.py for `wf.jit`, op for op and under the same names.
 
-A workload that is missing here needs an op that warpfuse lacks; `UNSUPPORTED` says which.
+A workload that is missing here needs a kernel that warpfuse lacks; `UNSUPPORTED` says which.
 """
 
 import warpfuse as wf
 
 EPS = 1e-5
 
-UNSUPPORTED = {
-    "cross_entropy_with_grad": "gather",
-    "linear": "matmul",
-    "linear_bias_gelu": "matmul",
-    "gated_linear": "matmul",
-}
+UNSUPPORTED = dict.fromkeys(["linear", "linear_bias_gelu", "gated_linear"], "tensor cores")
 
 
 def f32(x):
@@ -72,6 +67,16 @@ def softmax(x):
     y = f32(x)
     e = wf.exp(y - wf.max(y, axis=-1, keepdims=True))
     return (e / wf.sum(e, axis=-1, keepdims=True)).astype(x.dtype)
+
+
+def cross_entropy_with_grad(logits, target):
+    y = f32(logits)
+    top = wf.max(y, axis=-1, keepdims=True)
+    e = wf.exp(y - top)
+    total = wf.sum(e, axis=-1, keepdims=True)
+    loss = wf.log(total) + top - f32(wf.take_along_axis(logits, target[:, None]))
+    hit = wf.arange(y.shape[-1]) == target[:, None]
+    return loss, (e / total - f32(hit)).astype(logits.dtype)
 
 
 def column_sum(x):

@@ -10,14 +10,14 @@ from contest import COPY, WARPFUSE, Entry, Result
 NAME_WIDTH = 40
 
 
-def _line(name: str, cells: Sequence[str], note: str = "") -> str:
+def line(name: str, cells: Sequence[str], note: str = "") -> str:
     return f"{name:<{NAME_WIDTH}}{''.join(f'{cell:>9}' for cell in cells)}  {note}".rstrip()
 
 
 def header(peers: Sequence[str]) -> str:
     above = ["copy", "copy", "warpfuse", "warpfuse", "", "", *peers]
     below = ["us", "TB/s", "us", "x copy", "kernels", "regs", *["x copy"] * len(peers)]
-    return f"{_line('', above)}\n{_line('workload', below, 'schedule')}"
+    return f"{line('', above)}\n{line('workload', below, 'schedule')}"
 
 
 def _ratio(result: Result, name: str) -> str:
@@ -48,18 +48,18 @@ def _schedules(entry: Entry) -> str:
 
 def rows(result: Result, peers: Sequence[str], schedules: Sequence[str]) -> Iterator[str]:
     if result.unsupported:
-        yield _line(result.workload, [], f"not supported: needs {result.unsupported}")
+        yield line(result.workload, [], f"not supported: needs {result.unsupported}")
         return
     if result.failure:
-        yield _line(result.workload, [], f"FAILED: {result.failure}")
+        yield line(result.workload, [], f"FAILED: {result.failure}")
         return
     copy = result.entries[COPY].seconds
     cells = [f"{copy * 1e6:.1f}", f"{result.bytes / copy / 1e12:.2f}"]
     cells += _warpfuse_cells(result, WARPFUSE) + [_ratio(result, peer) for peer in peers]
-    yield _line(result.workload, cells, _schedules(result.entries[WARPFUSE]))
+    yield line(result.workload, cells, _schedules(result.entries[WARPFUSE]))
     for pins in schedules:
         cells = ["", "", *_warpfuse_cells(result, pins), *[""] * len(peers)]
-        yield _line(f"  {pins}", cells, _schedules(result.entries[pins]))
+        yield line(f"  {pins}", cells, _schedules(result.entries[pins]))
     for name, entry in result.entries.items():
         if entry.failure:
             yield f"  {name} FAILED: {entry.failure}"
@@ -74,7 +74,7 @@ def summary(results: Sequence[Result], peers: Sequence[str]) -> str:
         return f"{statistics.geometric_mean(ratios):.2f}" if ratios and all(ratios) else "-"
 
     cells = ["", "", "", mean(WARPFUSE), "", "", *map(mean, peers)]
-    return _line(f"geometric mean of {len(timed)}", cells)
+    return line(f"geometric mean of {len(timed)}", cells)
 
 
 def to_json(result: Result, device: str) -> str:

@@ -1,5 +1,5 @@
 // What every entry point needs: reference counts, checks on C parameters, and the guard that keeps
-// exceptions from crossing into the caller.
+// exceptions from crossing into the caller, and the caller's floating-point modes from crossing in.
 #pragma once
 
 #include <warpfuse/warpfuse.h>
@@ -13,6 +13,7 @@
 #include <string_view>
 
 #include "core/error.h"
+#include "runtime/system/floating_point.h"
 
 namespace wf::capi {
 
@@ -48,6 +49,7 @@ wf_error* current_error(const char* function) noexcept;
 
 template <typename Body>
 wf_error* guard(const char* function, Body body) noexcept {
+  const DefaultFloatingPoint modes;
   try {
     body();
     return nullptr;

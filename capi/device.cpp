@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "runtime/cpu/thread_count.h"
 #include "runtime/cuda/device.h"
 #include "runtime/cuda/nvrtc.h"
 #include "runtime/open.h"
@@ -31,6 +32,14 @@ const char* wf_device_target(const wf_device* device) {
 
 wf_dl_device wf_device_to_dl(const wf_device* device) {
   return device ? std::bit_cast<wf_dl_device>(device->device.place()) : wf_dl_device{};
+}
+
+wf_error* wf_cpu_set_threads(int32_t count) {
+  return guard(__func__, [&] { cpu::set_thread_count(count); });
+}
+
+wf_error* wf_cpu_threads(int32_t* count) {
+  return produce(__func__, count, "count", cpu::thread_count);
 }
 
 wf_error* wf_cuda_device_count(int32_t* count) {

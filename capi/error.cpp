@@ -20,6 +20,9 @@ static_assert(WF_ERROR_OUT_OF_MEMORY == static_cast<int>(ErrorCode::OutOfMemory)
 static_assert(WF_ERROR_LIMIT == static_cast<int>(ErrorCode::Limit));
 static_assert(WF_ERROR_FAULT == static_cast<int>(ErrorCode::Fault));
 static_assert(WF_ERROR_INTERNAL == static_cast<int>(ErrorCode::Internal));
+static_assert(WF_ERROR_INDEX == static_cast<int>(ErrorCode::Index));
+static_assert(WF_ERROR_FILE == static_cast<int>(ErrorCode::File));
+static_assert(WF_ERROR_UNPREPARED == static_cast<int>(ErrorCode::Unprepared));
 
 namespace {
 

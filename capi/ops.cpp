@@ -50,6 +50,16 @@ std::optional<DType> optional_dtype(wf_dtype dtype) {
   return dtype == 0 ? std::nullopt : std::optional(required_dtype(dtype));
 }
 
+wf_error* add_random(const char* function, wf_graph* graph, Op op, const wf_value* const* sizes,
+                     size_t rank, wf_dtype dtype, const wf_value* seed, const wf_value* offset,
+                     wf_value** result) {
+  return add_value(function, graph, result, [&](GraphBuilder& builder) {
+    return builder.random(op, graph->ids(axis_array(sizes, rank, "sizes"), "sizes"),
+                          required_dtype(dtype), graph->id(seed, "seed"),
+                          graph->id(offset, "offset"));
+  });
+}
+
 Axes axes_or_all(const int64_t* axes, size_t count) {
   return count == WF_ALL_AXES ? Axes() : axis_array(axes, count, "axes");
 }
@@ -232,6 +242,26 @@ wf_error* wf_triu(wf_graph* graph, const wf_value* x, const wf_value* k, wf_valu
   });
 }
 
+// Random numbers ----------------------------------------------------------------------------------
+
+wf_error* wf_uniform(wf_graph* graph, const wf_value* const* sizes, size_t rank, wf_dtype dtype,
+                     const wf_value* seed, const wf_value* offset, wf_value** result) {
+  return add_random(__func__, graph, Op::Uniform, sizes, rank, dtype, seed, offset, result);
+}
+
+wf_error* wf_normal(wf_graph* graph, const wf_value* const* sizes, size_t rank, wf_dtype dtype,
+                    const wf_value* seed, const wf_value* offset, wf_value** result) {
+  return add_random(__func__, graph, Op::Normal, sizes, rank, dtype, seed, offset, result);
+}
+
+wf_error* wf_dropout(wf_graph* graph, const wf_value* x, const wf_value* probability,
+                     const wf_value* seed, const wf_value* offset, wf_value** result) {
+  return add_value(__func__, graph, result, [&](GraphBuilder& builder) {
+    return builder.dropout(graph->id(x, "x"), graph->id(probability, "probability"),
+                           graph->id(seed, "seed"), graph->id(offset, "offset"));
+  });
+}
+
 // Reductions and norms ----------------------------------------------------------------------------
 
 wf_error* wf_reduce(wf_graph* graph, const char* op, const wf_value* x, const int64_t* axes,
@@ -255,6 +285,20 @@ wf_error* wf_std(wf_graph* graph, const wf_value* x, const int64_t* axes, size_t
   return add_value(__func__, graph, result, [&](GraphBuilder& builder) {
     return builder.deviation(Op::Std, graph->id(x, "x"), axes_or_all(axes, axis_count),
                              keepdims != 0, correction);
+  });
+}
+
+wf_error* wf_cumulative_sum(wf_graph* graph, const wf_value* x, int64_t axis, int include_initial,
+                            wf_value** result) {
+  return add_value(__func__, graph, result, [&](GraphBuilder& builder) {
+    return builder.scan(Op::CumulativeSum, graph->id(x, "x"), axis, include_initial != 0);
+  });
+}
+
+wf_error* wf_cumulative_prod(wf_graph* graph, const wf_value* x, int64_t axis, int include_initial,
+                             wf_value** result) {
+  return add_value(__func__, graph, result, [&](GraphBuilder& builder) {
+    return builder.scan(Op::CumulativeProd, graph->id(x, "x"), axis, include_initial != 0);
   });
 }
 
@@ -285,5 +329,19 @@ wf_error* wf_layer_norm(wf_graph* graph, const wf_value* x, const int64_t* axes,
     return builder.layer_norm(graph->id(x, "x"), axes_or_all(axes, axis_count),
                               graph->optional_id(weight, "weight"),
                               graph->optional_id(bias, "bias"), graph->id(epsilon, "epsilon"));
+  });
+}
+
+wf_error* wf_matmul(wf_graph* graph, const wf_value* a, const wf_value* b, wf_value** result) {
+  return add_value(__func__, graph, result, [&](GraphBuilder& builder) {
+    return builder.matmul(graph->id(a, "a"), graph->id(b, "b"));
+  });
+}
+
+wf_error* wf_linear(wf_graph* graph, const wf_value* x, const wf_value* weight,
+                    const wf_value* bias, wf_value** result) {
+  return add_value(__func__, graph, result, [&](GraphBuilder& builder) {
+    return builder.linear(graph->id(x, "x"), graph->id(weight, "weight"),
+                          graph->optional_id(bias, "bias"));
   });
 }

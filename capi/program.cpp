@@ -1,5 +1,5 @@
 // Programs, and the plans that explain them.
-#include "runtime/program.h"
+#include "capi/program.h"
 
 #include <cstring>
 
@@ -11,19 +11,11 @@
 using namespace wf;
 using namespace wf::capi;
 
-struct wf_program : Counted {
-  Program program;
-};
-
 struct wf_plan : Counted {
   Explanation explanation;
 };
 
 namespace {
-
-const Program& required_program(const wf_program* program) {
-  return required(program, "program").program;
-}
 
 // Null if there is no such output.
 const Parameter* find_output(const wf_program* program, size_t output) {

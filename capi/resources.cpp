@@ -85,6 +85,10 @@ wf_error* wf_device_synchronize(const wf_device* device, void* stream) {
   return guard(__func__, [&] { required_device(device).synchronize(stream); });
 }
 
+wf_error* wf_device_poll(const wf_device* device, void* stream) {
+  return guard(__func__, [&] { required_device(device).poll(stream); });
+}
+
 wf_error* wf_timer_create(const wf_device* device, wf_timer** timer) {
   return produce(__func__, timer, "timer",
                  [&] { return new wf_timer{{}, required_device(device).create_timer()}; });

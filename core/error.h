@@ -18,9 +18,12 @@ enum class ErrorCode {
   Schedule = 5,     // a pin that cannot be honoured
   Unavailable = 6,  // no driver, no NVRTC, no such GPU
   OutOfMemory = 7,
-  Limit = 8,      // past a documented limit
-  Fault = 9,      // a kernel did something illegal while it ran
-  Internal = 10,  // a bug of ours
+  Limit = 8,        // past a documented limit
+  Fault = 9,        // a kernel did something illegal while it ran
+  Internal = 10,    // a bug of ours
+  Index = 11,       // an index that is out of range
+  File = 12,        // one that cannot be read or written, or that is no saved program
+  Unprepared = 13,  // a call that would have to compile, and may not
 };
 
 class Error : public std::runtime_error {

@@ -3,7 +3,21 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "core/utf8.h"
+
 namespace wf {
+namespace {
+
+// Unicode's control characters, and the two separators at which editors also break a line. UTF-8
+// sorts as its code points do.
+bool is_control(std::string_view character) {
+  return character < " " || (character >= "\x7f" && character <= "\u009f") ||
+         character == "\u2028" || character == "\u2029";
+}
+
+}  // namespace
 
 std::string format_erased(fmt::string_view pattern, fmt::format_args arguments) {
   return fmt::vformat(pattern, arguments);
@@ -15,15 +29,16 @@ std::string list_text(std::span<const int64_t> numbers) {
 
 std::string quote(std::string_view raw) {
   std::string quoted = "\"";
-  for (const char c : raw) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (c == '"' || c == '\\') {
-      quoted += {'\\', c};
-    } else if (byte < 0x20 || byte == 0x7f) {
-      quoted += text("\\x{:02x}", byte);
+  while (!raw.empty()) {
+    const size_t length = character_length(raw);
+    const std::string_view character = raw.substr(0, std::max<size_t>(length, 1));
+    if (length == 0 || is_control(character)) {
+      for (const char byte : character) quoted += text("\\x{:02x}", static_cast<uint8_t>(byte));
     } else {
-      quoted += c;
+      if (character == "\"" || character == "\\") quoted += '\\';
+      quoted += character;
     }
+    raw.remove_prefix(character.size());
   }
   return quoted + '"';
 }

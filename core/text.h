@@ -33,7 +33,8 @@ std::string join(const Items& items, std::string_view separator, Show show) {
 // "[8, 4096]"
 std::string list_text(std::span<const int64_t> numbers);
 
-// A user's text in double quotes, with quotes, backslashes and control characters escaped.
+// A user's text in double quotes, on one line and as valid UTF-8. Quotes and backslashes get a
+// backslash. Control characters, and bytes that are not UTF-8, become \xNN.
 std::string quote(std::string_view raw);
 
 }  // namespace wf

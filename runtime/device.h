@@ -13,6 +13,8 @@
 
 namespace wf {
 
+class FaultWords;
+
 // A CUstream; null is the default stream. Devices that run on the host ignore it.
 using Stream = void*;
 
@@ -29,12 +31,14 @@ struct Place {
 
 struct Launch {
   int64_t blocks = 1;
-  // One for each of the kernel's parameters, with the value in the low bytes.
+  // One for each of the kernel's parameters, with the value in the low bytes. A tensor map takes
+  // one for each of its `numbers_of`, in elements, and its address is that of its tensor.
   std::span<const uint64_t> arguments;
   // For each global buffer, the elements that it may touch, for devices that check.
   std::span<const Memory> tensors;
   Stream stream = nullptr;
-  uint64_t seed = 0;  // of the order in which `sim` runs warps
+  uint64_t seed = 0;   // of the order in which `sim` runs warps
+  int64_t points = 0;  // the kernel's, by which `cpu` judges whether more threads would pay
 };
 
 // A kernel that is ready to run on the device that built it, and stays loaded while this lives.
@@ -59,13 +63,18 @@ class Device {
  public:
   virtual ~Device() = default;
 
-  virtual std::string name() const = 0;         // "cuda:0", "sim"
+  virtual std::string name() const = 0;         // "cuda:0", "cpu", "sim"
   virtual std::string description() const = 0;  // the card, its architecture and its memory
   virtual Place place() const = 0;
   virtual const Target& target() const = 0;
 
   // Legal while any stream is being captured.
   virtual std::shared_ptr<const Executable> build(const Kernel& kernel) = 0;
+  // Likewise from machine code that was compiled ahead, on a device that runs any.
+  virtual std::shared_ptr<const Executable> load(const Kernel& kernel,
+                                                 const std::string& /*image*/) {
+    return build(kernel);
+  }
 
   // Both kinds of memory are aligned to kScratchAlignment.
   virtual void* allocate(size_t bytes) = 0;
@@ -82,6 +91,13 @@ class Device {
   virtual void destroy_stream(Stream stream) noexcept = 0;
   virtual void synchronize(Stream stream) = 0;
   virtual std::unique_ptr<Timer> create_timer() = 0;
+
+  // Where the kernels of one call on `stream` report bad indices. Legal under capture.
+  virtual FaultWords& fault_words(Stream stream) = 0;
+  // Throws an Index error that work on `stream` has reported so far, and forgets it. It never
+  // waits. `synchronize` and `download` end with this. On a device that runs on the host there is
+  // never one, since the call itself has thrown it.
+  virtual void poll(Stream stream) = 0;
 };
 
 }  // namespace wf

@@ -1,7 +1,9 @@
 #include "runtime/explanation.h"
 
+#include "core/codegen/cpu.h"
 #include "core/codegen/cuda.h"
 #include "core/error.h"
+#include "core/graph/index_fault.h"
 #include "core/kernel/dump.h"
 #include "core/lower/lower.h"
 #include "runtime/plan.h"
@@ -27,16 +29,22 @@ std::string label_of(const Memory& memory, const Signature& signature) {
   return side[memory.position].label;
 }
 
+std::string describe(const Memory& memory, DType dtype, const Signature& signature) {
+  if (memory.kind == Memory::Kind::Fault) {
+    return text("the error of {}, if an index is out of range",
+                name_of(op_of_fault_word(static_cast<int>(memory.position))));
+  }
+  return text("{}: {} {}", label_of(memory, signature), name_of(dtype), list_text(memory.shape));
+}
+
 std::string tensor_lines(const Step& step, const Kernel& kernel, const Signature& signature,
                          bool written) {
   std::string lines;
   for (BufferId buffer = 0; buffer < kernel.global_count(); ++buffer) {
     if (written ? !kernel.writes(buffer) : !step.region.reads(buffer)) continue;
-    const Memory& memory = step.tensors[buffer];
     const std::string_view heading = written ? "writes" : "reads";
     lines += line(lines.empty() ? heading : "",
-                  text("{}: {} {}", label_of(memory, signature),
-                       name_of(kernel.buffers[buffer].dtype), list_text(memory.shape)));
+                  describe(step.tensors[buffer], kernel.buffers[buffer].dtype, signature));
   }
   return lines;
 }
@@ -45,9 +53,11 @@ std::string summarise(const Step& step, const Kernel& kernel, int64_t blocks,
                       const Signature& signature) {
   std::string summary = text("{} ({})\n", step.name, name_of(step.schedule.family));
   summary += line("schedule", to_string(step.schedule));
-  summary +=
-      line("grid", text("{} of {}, {} of shared memory", counted(blocks, "block"),
-                        counted(kernel.threads(), "thread"), counted(kernel.shared_bytes, "byte")));
+  summary += line("grid", kernel.is_for_cpu()
+                              ? counted(blocks, "block")
+                              : text("{} of {}, {} of shared memory", counted(blocks, "block"),
+                                     counted(kernel.threads(), "thread"),
+                                     counted(kernel.shared_bytes, "byte")));
   summary += tensor_lines(step, kernel, signature, false);
   summary += tensor_lines(step, kernel, signature, true);
   summary += line("moves", counted(step.bytes, "byte"));
@@ -82,7 +92,7 @@ KernelExplanation::KernelExplanation(const Step& step, const Signature& signatur
                                 texts_.emplace_back(text("ir.{}", pass), to_string(result));
                               });
   texts_.emplace_back("passes", join(passes, " ", std::identity()));
-  texts_.emplace_back("source", print_cuda(kernel));
+  texts_.emplace_back("source", target_.is_cpu() ? print_cpu(kernel) : print_cuda(kernel));
 
   const int64_t blocks = geometry_of(step, kernel).blocks;
   numbers_ = {{"blocks", blocks},
@@ -104,6 +114,12 @@ int64_t KernelExplanation::number_for(std::string_view key) const {
 }
 
 const CompileReport& KernelExplanation::compiled() const {
+  if (target_.is_cpu()) {
+    fail(
+        ErrorCode::Argument,
+        "plan: only a GPU's kernel has PTX, registers and spills, and this one is for cpu; explain "
+        "the call for a target such as sm_90a");
+  }
   const std::lock_guard lock(compiling_);
   if (!compiled_) compiled_ = compile_for_report(text_for("source"), target_);
   return *compiled_;

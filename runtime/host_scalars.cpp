@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <limits>
 
 #include "core/error.h"
 #include "runtime/binding.h"
@@ -69,6 +70,43 @@ HostScalars::HostScalars(const Graph& graph, const Sizes& sizes,
       fail(ErrorCode::Internal, "{}: the host cannot compute it for a launch", name_of(node.op));
     }
   }
+}
+
+void HostScalars::write(ByteWriter& writer) const {
+  writer.numbers(values_);
+  for (const Scalar& scalar : initial_) {
+    writer.dtype(scalar.dtype);
+    writer.number(static_cast<int64_t>(scalar.bits));
+  }
+  writer.list(fetches_, [&](const Fetch& fetch) {
+    writer.number(static_cast<int64_t>(fetch.slot));
+    writer.number(static_cast<int64_t>(fetch.input));
+  });
+  writer.list(operations_, [&](const Operation& operation) {
+    writer.number(static_cast<int64_t>(operation.slot));
+    writer.op(operation.op);
+    writer.numbers(std::span(operation.operands).first(operation.arity));
+  });
+}
+
+HostScalars::HostScalars(ByteReader& reader, std::span<const ArgumentLayout> inputs)
+    : values_(reader.list([&] { return reader.position(std::numeric_limits<ValueId>::max()); })) {
+  while (initial_.size() < values_.size()) {
+    initial_.push_back({reader.dtype(), static_cast<uint64_t>(reader.number())});
+  }
+  const auto read_slot = [&]() -> size_t { return reader.position(values_.size()); };
+  fetches_ = reader.list([&] {
+    Fetch fetch{read_slot(), static_cast<size_t>(reader.position(inputs.size()))};
+    if (!inputs[fetch.input].on_host) ByteReader::refuse("the host reads a tensor");
+    fetch.passed_as = inputs[fetch.input].dtype;
+    return fetch;
+  });
+  operations_ = reader.list([&] {
+    Operation operation{read_slot(), reader.op(),
+                        static_cast<size_t>(reader.position(kMaxArity + 1))};
+    for (size_t i = 0; i < operation.arity; ++i) operation.operands.at(i) = read_slot();
+    return operation;
+  });
 }
 
 size_t HostScalars::slot_of(ValueId value) const {

@@ -7,6 +7,7 @@
 
 #include "core/graph/sizes.h"
 #include "core/partition/partition.h"
+#include "runtime/bytes.h"
 #include "runtime/dlpack.h"
 
 namespace wf {
@@ -18,6 +19,10 @@ class HostScalars {
   // Each of `wanted` must follow, by elementwise ops, from `sizes.known` and inputs on the host.
   HostScalars(const Graph& graph, const Sizes& sizes, std::span<const ArgumentLayout> inputs,
               std::span<const ValueId> wanted);
+
+  // What was written serves inputs of any dtypes, if the same ones are on the host.
+  HostScalars(ByteReader& reader, std::span<const ArgumentLayout> inputs);
+  void write(ByteWriter& writer) const;
 
   size_t slot_count() const { return values_.size(); }
   size_t slot_of(ValueId value) const;

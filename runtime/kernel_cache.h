@@ -11,6 +11,7 @@
 #include <unordered_map>
 
 #include "runtime/device.h"
+#include "runtime/system/brief_mutex.h"
 
 namespace wf {
 
@@ -55,7 +56,7 @@ class KernelCache {
   void drop_holder(Entries::iterator entry) noexcept;
 
   size_t idle_limit_;
-  std::mutex mutex_;
+  std::mutex& mutex_ = brief_mutex();
   Entries held_;
   Entries idle_;  // oldest first
   std::unordered_map<std::string_view, Entries::iterator> entries_;

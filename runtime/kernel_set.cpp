@@ -1,52 +1,55 @@
 #include "runtime/kernel_set.h"
 
 #include <algorithm>
-#include <future>
-#include <thread>
 
 #include "core/lower/lower.h"
+#include "runtime/in_parallel.h"
 #include "runtime/stats.h"
 
 namespace wf {
-namespace {
-
-CompiledKernel compile(const Step& step, Device& device) {
-  CompiledKernel compiled = {lower(step.name, step.region, step.schedule, device.target())};
-  compiled.executable = device.build(compiled.kernel);
-  compiled.kernel.body = Block();
-  ++stats().compiles;
-  return compiled;
-}
-
-// Runs tasks 0 to count - 1 on this thread and up to one more for each other core.
-void in_parallel(size_t count, const std::function<void(size_t)>& task) {
-  std::atomic<size_t> next = 0;
-  const auto work = [&] {
-    for (size_t i = next++; i < count; i = next++) task(i);
-  };
-  std::vector<std::future<void>> workers;  // each waits for its thread, even if `work` throws
-  for (size_t i = 1; i < count && i < std::thread::hardware_concurrency(); ++i) {
-    workers.push_back(std::async(work));
-  }
-  work();
-  for (std::future<void>& worker : workers) worker.get();
-}
-
-}  // namespace
 
 std::vector<const CompiledKernel*> KernelSet::load(std::span<const Step> steps, Device& device) {
+  std::vector<std::string> keys;
+  for (const Step& step : steps)
+    keys.push_back(kernel_key(step.region, step.schedule, device.target()));
+  return hold(keys, device, [&](size_t i) {
+    CompiledKernel compiled = {
+        lower(steps[i].name, steps[i].region, steps[i].schedule, device.target())};
+    compiled.executable = device.build(compiled.kernel);
+    ++stats().compiles;
+    return compiled;
+  });
+}
+
+// Another release may have made other code for the same region and schedule.
+std::vector<const CompiledKernel*> KernelSet::load(std::span<const PreparedKernel* const> prepared,
+                                                   Device& device) {
+  std::vector<std::string> keys;
+  for (const PreparedKernel* kernel : prepared) keys.push_back(kernel->key + kernel->digest);
+  return hold(keys, device, [&](size_t i) {
+    return CompiledKernel{prepared[i]->kernel,
+                          device.load(prepared[i]->kernel, prepared[i]->image)};
+  });
+}
+
+std::vector<const CompiledKernel*> KernelSet::hold(
+    std::span<const std::string> keys, const Device& device,
+    const std::function<CompiledKernel(size_t)>& make) {
   std::vector<std::shared_ptr<KernelSlot>> slots;
   std::vector<size_t> missing;
-  for (const Step& step : steps) {
-    auto slot = kernel_cache().hold(device.name() + '\n' +
-                                    kernel_key(step.region, step.schedule, device.target()));
+  for (const std::string& key : keys) {
+    auto slot = kernel_cache().hold(device.name() + '\n' + key);
     if (!slot->built() && std::ranges::find(slots, slot) == slots.end()) {
       missing.push_back(slots.size());
     }
     slots.push_back(std::move(slot));
   }
   in_parallel(missing.size(), [&](size_t i) {
-    slots[missing[i]]->build([&] { return compile(steps[missing[i]], device); });
+    slots[missing[i]]->build([&] {
+      CompiledKernel compiled = make(missing[i]);
+      compiled.kernel.body = Block();
+      return compiled;
+    });
   });
 
   std::vector<const CompiledKernel*> kernels;

@@ -1,6 +1,9 @@
 #include "runtime/launcher.h"
 
+#include <algorithm>
+
 #include "core/error.h"
+#include "runtime/fault_words.h"
 #include "runtime/inline_array.h"
 #include "runtime/stats.h"
 
@@ -29,22 +32,25 @@ struct ReturnToPool {
   void operator()(void* memory) const { device.release_scratch(memory, stream); }
 };
 
-uintptr_t address_of(const Memory& memory, const Call& call, const void* scratch) {
-  if (memory.kind == Memory::Kind::Scratch) {
-    return reinterpret_cast<uintptr_t>(scratch) + memory.position;
-  }
-  const TensorViews side = memory.kind == Memory::Kind::Input ? call.inputs : call.outputs;
-  return side[memory.position]->address();
+uintptr_t address_of(const Memory& memory, const Call& call, const void* scratch,
+                     const FaultWords* faults) {
+  if (memory.kind == Memory::Kind::Input) return call.inputs[memory.position]->address();
+  if (memory.kind == Memory::Kind::Output) return call.outputs[memory.position]->address();
+  if (memory.kind == Memory::Kind::Fault) return faults->address_of(memory.position);
+  return reinterpret_cast<uintptr_t>(scratch) + memory.position;
+}
+
+bool reports_faults(const Step& step) {
+  return std::ranges::count(step.tensors, Memory::Kind::Fault, &Memory::kind) > 0;
 }
 
 }  // namespace
 
 void Launcher::load(KernelSet& kernels) {
   if (loaded_.load(std::memory_order_acquire)) return;
-  const std::lock_guard lock(loading_);
-  if (loaded_) return;
   const std::vector<Step>& steps = plan_.partition.steps;
-  const std::vector<const CompiledKernel*> compiled = kernels.load(steps, device_);
+  const std::vector<const CompiledKernel*> compiled =
+      plan_.kernels.empty() ? kernels.load(steps, device_) : kernels.load(plan_.kernels, device_);
   std::vector<LoadedStep> loaded;
   for (size_t i = 0; i < steps.size(); ++i) {
     std::vector<size_t> slots;
@@ -52,7 +58,12 @@ void Launcher::load(KernelSet& kernels) {
     loaded.push_back({&steps[i], compiled[i]->executable.get(), std::move(slots),
                       geometry_of(steps[i], compiled[i]->kernel)});
   }
+  // Threads may come this far together, since each kernel is built once in any case.
+  const std::lock_guard lock(publishing_);
+  if (loaded_) return;
   steps_ = std::move(loaded);
+  kernels_check_ = std::ranges::any_of(steps, reports_faults);
+  checks_ = kernels_check_ || !plan_.partition.host_checks.empty();
   loaded_.store(true, std::memory_order_release);
 }
 
@@ -64,6 +75,7 @@ void Launcher::run(const Signature& signature, const Call& call, const RunOption
 
   InlineArray<Scalar, 32> scalars(plan_.scalars.slot_count());
   plan_.scalars.compute(call.inputs, scalars.span());
+  FaultWords* faults = checks_ ? check_indices(scalars.span(), options.stream) : nullptr;
 
   const std::unique_ptr<void, ReturnToPool> pooled(
       given.size() < needed ? device_.allocate_scratch(needed, options.stream) : nullptr,
@@ -75,12 +87,29 @@ void Launcher::run(const Signature& signature, const Call& call, const RunOption
                                          geometry.arguments.size());
     size_t next = 0;
     for (const Memory& memory : step->tensors)
-      arguments[next++] = address_of(memory, call, scratch);
+      arguments[next++] = address_of(memory, call, scratch, faults);
     for (const size_t slot : scalar_slots) arguments[next++] = scalars[slot].bits;
     for (const uint64_t word : geometry.arguments) arguments[next++] = word;
-    executable->launch({geometry.blocks, arguments.span(), step->tensors, options.stream, seed});
+    executable->launch(
+        {geometry.blocks, arguments.span(), step->tensors, options.stream, seed, geometry.points});
     ++stats().launches;
   }
+  if (faults != nullptr && device_.place().type == Place::kHost) faults->report();
+}
+
+FaultWords* Launcher::check_indices(std::span<const Scalar> scalars, Stream stream) const {
+  for (const auto [record, origin] : plan_.partition.host_checks) {
+    raise_if_fault(origin, scalars[plan_.scalars.slot_of(record)].bits);
+  }
+  if (!kernels_check_) return nullptr;
+  FaultWords& faults = device_.fault_words(stream);
+  try {
+    faults.report();
+  } catch (const Error& error) {
+    fail(error.code(), "{}. This comes from an earlier call on the stream; this call ran nothing",
+         error.what());
+  }
+  return &faults;
 }
 
 }  // namespace wf

@@ -7,6 +7,7 @@
 
 #include "runtime/kernel_set.h"
 #include "runtime/plan.h"
+#include "runtime/system/brief_mutex.h"
 
 namespace wf {
 
@@ -39,11 +40,17 @@ class Launcher {
     Geometry geometry;
   };
 
+  // Throws for a bad index that the host can see, or that an earlier call on the stream has met.
+  // Returns the words for those that this call's kernels find, if they look for any.
+  FaultWords* check_indices(std::span<const Scalar> scalars, Stream stream) const;
+
   Plan plan_;
   Device& device_;
-  std::mutex loading_;
+  std::mutex& publishing_ = brief_mutex();
   std::atomic<bool> loaded_ = false;
   std::vector<LoadedStep> steps_;
+  bool kernels_check_ = false;
+  bool checks_ = false;  // the kernels or the host
 };
 
 }  // namespace wf

@@ -1,6 +1,7 @@
 #include "runtime/open.h"
 
 #include "core/error.h"
+#include "runtime/cpu/device.h"
 #include "runtime/cuda/device.h"
 #include "runtime/decimal.h"
 #include "runtime/sim/device.h"
@@ -8,11 +9,12 @@
 namespace wf {
 namespace {
 
-constexpr std::string_view kDeviceNames = "cuda, cuda:N and sim";
+constexpr std::string_view kDeviceNames = "cpu, cuda, cuda:N and sim";
 
 // Null if the name is not that of a device.
 Device* find_device(std::string_view name) {
   constexpr std::string_view kNumbered = "cuda:";
+  if (name == "cpu") return &cpu_device();
   if (name == "sim") return &sim_device();
   if (name == "cuda") return &cuda_device(0);
   if (!name.starts_with(kNumbered)) return nullptr;
@@ -33,7 +35,9 @@ Destination destination_of(const Device& device) {
 
 Destination named_destination(std::string_view name) {
   if (name.starts_with("sm_")) return {named_target(name)};
-  if (const Device* device = find_device(name)) return destination_of(*device);
+  if (Device* device = find_device(name)) {
+    return {device->target(), destination_of(*device).runs_on_host, device};
+  }
   fail(ErrorCode::Argument,
        "unknown target {}; name an architecture, such as sm_90a, or one of the devices {}",
        quote(name), kDeviceNames);

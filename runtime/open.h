@@ -7,13 +7,14 @@
 
 namespace wf {
 
-// "cuda", "cuda:N" or "sim".
+// "cpu", "cuda", "cuda:N" or "sim".
 Device& open_device(std::string_view name);
 
 // What a plan is made for.
 struct Destination {
   Target target;
   bool runs_on_host = false;
+  Device* device = nullptr;  // if it was named as one
 };
 
 Destination destination_of(const Device& device);

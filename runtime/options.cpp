@@ -15,7 +15,13 @@ std::vector<OptionKey> list_keys() {
   std::vector<OptionKey> keys = {
       {"math",
        "fast (the default) lets float32 exp, division and rsqrt use approximate instructions; "
-       "precise does not."}};
+       "precise does not."},
+      {"compile",
+       "on_demand (the default) lets a call compile the kernels that it lacks; under never it runs "
+       "only what has been prepared."},
+      {"batch_invariant",
+       "true fixes the order of each float sum by its length, so that a row's bits do not depend "
+       "on the batch; false is the default."}};
   for (const ScheduleKey& key : schedule_keys()) {
     keys.push_back({text("{}{}", kSchedulePrefix, key.name), std::string(key.help)});
   }
@@ -28,6 +34,18 @@ Math parse_math(std::string_view value) {
   if (value == "fast") return Math::Fast;
   if (value == "precise") return Math::Precise;
   fail(ErrorCode::Argument, "options: math cannot be {}; the values are fast, precise",
+       quote(value));
+}
+
+bool parse_compile(std::string_view value) {
+  if (value == "on_demand" || value == "never") return value == "on_demand";
+  fail(ErrorCode::Argument, "options: compile cannot be {}; the values are on_demand, never",
+       quote(value));
+}
+
+bool parse_batch_invariant(std::string_view value) {
+  if (value == "true" || value == "false") return value == "true";
+  fail(ErrorCode::Argument, "options: batch_invariant cannot be {}; the values are true, false",
        quote(value));
 }
 
@@ -64,10 +82,30 @@ std::span<const OptionKey> option_keys() {
   return keys;
 }
 
+// The binding stops compiling when a field is added, so that none is left out.
+std::vector<std::string> settings_of(const Options& options) {
+  const auto& [math, pins, sim_seed, calls_compile] = options;
+  std::vector<std::string> settings = {text("math={}", math == Math::Fast ? "fast" : "precise"),
+                                       text("sim.seed={}", sim_seed)};
+  if (!calls_compile) settings.emplace_back("compile=never");
+  if (pins.batch_invariant) settings.emplace_back("batch_invariant=true");
+  for (const std::string& word : words_of(pins.all))
+    settings.push_back(text("{}{}", kSchedulePrefix, word));
+  for (const auto& [kernel, own] : pins.kernels) {
+    for (const std::string& word : words_of(own))
+      settings.push_back(text("{}{}.{}", kSchedulePrefix, kernel, word));
+  }
+  return settings;
+}
+
 void set_option(Options& options, std::string_view key, std::string_view value) {
   Options changed = options;
   if (key == "math") {
     changed.math = parse_math(value);
+  } else if (key == "compile") {
+    changed.calls_compile = parse_compile(value);
+  } else if (key == "batch_invariant") {
+    changed.pins.batch_invariant = parse_batch_invariant(value);
   } else if (key == "sim.seed") {
     changed.sim_seed = parse_seed(value);
   } else if (!key.starts_with(kSchedulePrefix) ||

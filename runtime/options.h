@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/graph/simplify.h"
 #include "core/schedule/schedule.h"
@@ -15,6 +16,11 @@ struct Options {
   Math math = Math::Fast;
   PlanPins pins;
   uint64_t sim_seed = 0;
+  bool calls_compile = true;
+
+  Contraction contraction() const {
+    return pins.batch_invariant ? Contraction::Forbidden : Contraction::Allowed;
+  }
 };
 
 struct OptionKey {
@@ -24,6 +30,9 @@ struct OptionKey {
 
 // Besides these, "schedule.N.KEY" pins kernel N alone.
 std::span<const OptionKey> option_keys();
+
+// "KEY=VALUE" for each key that gives these options back.
+std::vector<std::string> settings_of(const Options& options);
 
 // A call that throws leaves the options as they were.
 void set_option(Options& options, std::string_view key, std::string_view value);

@@ -1,5 +1,7 @@
 #include "runtime/plan.h"
 
+#include <algorithm>
+
 #include "core/error.h"
 #include "runtime/binding.h"
 
@@ -45,6 +47,7 @@ std::vector<ValueId> scalars_of(const Partition& partition) {
   for (const Step& step : partition.steps) {
     scalars.insert(scalars.end(), step.scalars.begin(), step.scalars.end());
   }
+  for (const Check& check : partition.host_checks) scalars.push_back(check.record);
   return scalars;
 }
 
@@ -56,25 +59,24 @@ std::vector<Shape> output_shapes(const Graph& graph, const Sizes& sizes) {
   return shapes;
 }
 
-Plan make_plan(const Graph& graph, const Signature& signature, const PlanPins& pins,
-               const Destination& destination, TensorViews inputs,
-               std::optional<TensorViews> outputs) {
-  const std::vector<Shape> input_shapes = checked_shapes(signature.inputs, inputs);
-  const Sizes sizes = resolve_sizes(graph, input_shapes);
-  const std::vector<Shape> shapes = output_shapes(graph, sizes);
+CheckedCall check_call(const Graph& graph, const Signature& signature,
+                       const Destination& destination, TensorViews inputs,
+                       std::optional<TensorViews> outputs) {
+  CheckedCall call{checked_shapes(signature.inputs, inputs)};
+  call.sizes = resolve_sizes(graph, call.input_shapes);
+  const std::vector<Shape> shapes = output_shapes(graph, call.sizes);
+  call.layout.inputs = layouts_of(signature.inputs, inputs, destination.runs_on_host);
+  call.layout.outputs = outputs ? given_output_layouts(signature.outputs, *outputs, shapes)
+                                : dense_output_layouts(signature.outputs, shapes);
+  call.footprints.inputs = footprints_of(signature.inputs, call.input_shapes, call.layout.inputs);
+  call.footprints.outputs = footprints_of(signature.outputs, shapes, call.layout.outputs);
+  return call;
+}
 
-  CallLayout call;
-  call.inputs = layouts_of(signature.inputs, inputs, destination.runs_on_host);
-  call.outputs = outputs ? given_output_layouts(signature.outputs, *outputs, shapes)
-                         : dense_output_layouts(signature.outputs, shapes);
-
-  Footprints footprints;
-  footprints.inputs = footprints_of(signature.inputs, input_shapes, call.inputs);
-  footprints.outputs = footprints_of(signature.outputs, shapes, call.outputs);
-
-  Partition steps = partition(graph, sizes, call, destination.target, pins);
-  HostScalars scalars(graph, sizes, call.inputs, scalars_of(steps));
-  return {std::move(steps), std::move(scalars), std::move(footprints)};
+Plan make_plan(const Graph& graph, const PlanPins& pins, const Target& target, CheckedCall call) {
+  Partition steps = partition(graph, call.sizes, call.layout, target, pins);
+  HostScalars scalars(graph, call.sizes, call.layout.inputs, scalars_of(steps));
+  return {std::move(steps), std::move(scalars), std::move(call.footprints)};
 }
 
 Geometry geometry_of(const Step& step, const Kernel& kernel) {
@@ -85,6 +87,10 @@ Geometry geometry_of(const Step& step, const Kernel& kernel) {
     geometry.arguments.push_back(static_cast<uint64_t>(step.sizes[i]));
   }
   geometry.blocks = evaluate(kernel.blocks, sizes);
+  geometry.points = evaluate(kernel.points, sizes);
+  if (kernel.most_blocks) {
+    geometry.blocks = std::min(geometry.blocks, evaluate(*kernel.most_blocks, sizes));
+  }
   if (geometry.blocks > Kernel::kMaxBlocks) {
     fail(ErrorCode::Limit,
          "kernel {} needs {} blocks, and a launch may have at most {}; split the tensors over "
@@ -93,6 +99,11 @@ Geometry geometry_of(const Step& step, const Kernel& kernel) {
   }
   for (const Index& divisor : kernel.divisors) {
     geometry.arguments.push_back(reciprocal(evaluate(divisor, sizes)));
+  }
+  for (const TensorMap& map : kernel.tensor_maps) {
+    for (const Index& number : numbers_of(map)) {
+      geometry.arguments.push_back(static_cast<uint64_t>(evaluate(number, sizes)));
+    }
   }
   return geometry;
 }

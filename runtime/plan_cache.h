@@ -8,6 +8,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "runtime/system/brief_mutex.h"
+
 namespace wf {
 
 class Launcher;
@@ -44,7 +46,7 @@ class PlanCache {
   };
 
   size_t limit_;
-  std::mutex mutex_;
+  std::mutex& mutex_ = brief_mutex();
   Entries recent_;  // oldest first
   std::unordered_map<Key, Entries::iterator, Hash> entries_;
 };

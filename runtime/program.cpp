@@ -2,14 +2,26 @@
 
 #include "core/error.h"
 #include "runtime/binding.h"
+#include "runtime/cuda/nvrtc.h"
 #include "runtime/inline_array.h"
+#include "runtime/reproducer.h"
 #include "runtime/stats.h"
 
 namespace wf {
+namespace {
 
-Program::Program(const Graph& graph, Options options)
-    : options_(std::move(options)),
-      graph_(simplify(graph, options_.math)),
+bool can_compile(const Device& device) try {
+  return device.place().type == Place::kHost || !nvrtc_description().empty();
+} catch (const Error&) {
+  return false;
+}
+
+}  // namespace
+
+Program::Program(const Graph& graph, const Options& options) try
+    : options_(options),
+      original_(graph),
+      graph_(simplify(graph, options_.math, options_.contraction())),
       signature_(graph_),
       key_size_(key_size(signature_)),
       plans_(kMaxPlans) {
@@ -17,28 +29,39 @@ Program::Program(const Graph& graph, Options options)
     fail(ErrorCode::Argument,
          "the graph has no outputs and updates no input; add one before making a program of it");
   }
+} catch (...) {
+  rethrow_with_reproducer(graph, options);
 }
 
-std::vector<Shape> Program::output_shapes(TensorViews inputs) const {
+std::vector<Shape> Program::output_shapes(TensorViews inputs) const try {
   const Sizes sizes = resolve_sizes(graph_, checked_shapes(signature_.inputs, inputs));
   return wf::output_shapes(graph_, sizes);
+} catch (...) {
+  rethrow_with_reproducer(original_, options_, {}, {inputs});
 }
 
-size_t Program::scratch_size(Device& device, const Call& call) const {
+size_t Program::scratch_size(Device& device, const Call& call) const try {
   return launcher_for(device, call)->plan().partition.scratch_bytes;
+} catch (...) {
+  rethrow(device, call);
 }
 
 Explanation Program::explain(std::string_view target, TensorViews inputs,
-                             std::optional<TensorViews> outputs) const {
+                             std::optional<TensorViews> outputs) const try {
   const Destination destination = named_destination(target);
-  const Plan plan = make_plan(graph_, signature_, options_.pins, destination, inputs, outputs);
+  const Plan plan = make_plan(graph_, options_.pins, destination.target,
+                              check_call(graph_, signature_, destination, inputs, outputs));
   return {plan.partition, signature_, destination.target};
+} catch (...) {
+  rethrow_with_reproducer(original_, options_, target, {inputs, outputs.value_or(TensorViews())});
 }
 
-void Program::run(Device& device, const Call& call, const RunOptions& options) const {
+void Program::run(Device& device, const Call& call, const RunOptions& options) const try {
   const std::shared_ptr<Launcher> launcher = launcher_for(device, call);
   launcher->load(kernels_);
   launcher->run(signature_, call, options, options_.sim_seed);
+} catch (...) {
+  rethrow(device, call);
 }
 
 std::shared_ptr<Launcher> Program::launcher_for(Device& device, const Call& call) const {
@@ -51,13 +74,44 @@ std::shared_ptr<Launcher> Program::launcher_for(Device& device, const Call& call
 
   check_places(signature_.inputs, call.inputs, device);
   check_places(signature_.outputs, call.outputs, device);
-  const auto made =
-      std::make_shared<Launcher>(make_plan(graph_, signature_, options_.pins,
-                                           destination_of(device), call.inputs, call.outputs),
-                                 device);
+  const auto made = std::make_shared<Launcher>(plan_for(device, call), device);
   auto kept = plans_.insert(key, made);
   if (kept == made) ++stats().plans;
   return kept;
+}
+
+// What was prepared comes first, if it takes the tensors as they lie.
+Plan Program::plan_for(const Device& device, const Call& call) const {
+  CheckedCall checked =
+      check_call(graph_, signature_, destination_of(device), call.inputs, call.outputs);
+  const std::vector<const Catalogue*> prepared = catalogues();
+  const auto find = [&](bool may_stage) -> std::optional<Plan> {
+    for (const Catalogue* catalogue : prepared) {
+      if (!catalogue->serves(device)) continue;
+      std::optional<Plan> plan = catalogue->find(signature_, checked, may_stage);
+      if (!plan) continue;
+      if (!options_.calls_compile) check_compiles_nothing(*catalogue);
+      return plan;
+    }
+    return std::nullopt;
+  };
+  std::optional<Plan> plan = find(/*may_stage=*/false);
+  if (!plan && !prepared.empty() && (!options_.calls_compile || !can_compile(device)))
+    plan = find(/*may_stage=*/true);
+  if (plan) return std::move(*plan);
+  if (options_.calls_compile)
+    return make_plan(graph_, options_.pins, device.target(), std::move(checked));
+  fail(ErrorCode::Unprepared,
+       "compile=never, and this call on {} ({}) with {} has not been prepared; {}", device.name(),
+       device.target().architecture, describe_inputs(checked),
+       prepared.empty() ? "prepare the program first"
+                        : "the program is prepared for " +
+                              join(prepared, ", and ", std::mem_fn(&Catalogue::describe)));
+}
+
+void Program::rethrow(const Device& device, const Call& call) const {
+  const std::string target = text("{} as {}", device.name(), device.target().architecture);
+  rethrow_with_reproducer(original_, options_, target, call);
 }
 
 }  // namespace wf

@@ -33,11 +33,19 @@ set(library_name $<TARGET_SONAME_FILE_NAME:warpfuse>)
 add_custom_command(TARGET warpfuse_python POST_BUILD
   COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE:warpfuse> ${package}/${library_name}
   VERBATIM)
-file(GLOB sources CONFIGURE_DEPENDS warpfuse/*.py warpfuse/*.pyi warpfuse/py.typed)
+file(GLOB sources CONFIGURE_DEPENDS
+  warpfuse/*.py warpfuse/*.pyi warpfuse/py.typed warpfuse/nvfuser warpfuse/torch)
 foreach(source ${sources})
   cmake_path(GET source FILENAME name)
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
 endforeach()
+
+# torch.compile finds a backend by the metadata on the path. This has a name of its own, or pip
+# would take warpfuse to be installed.
+set(metadata ${PROJECT_BINARY_DIR}/python/warpfuse_in_place-0.dist-info)
+file(WRITE ${metadata}/METADATA "Metadata-Version: 2.1\nName: warpfuse-in-place\nVersion: 0\n")
+file(WRITE ${metadata}/entry_points.txt
+  "[torch_dynamo_backends]\nwarpfuse = warpfuse.torch:backend\n")
 
 # What a wheel adds to the sources. It cannot hold links, so the library goes under its soname.
 set(wheel DESTINATION warpfuse COMPONENT python EXCLUDE_FROM_ALL)

@@ -24,15 +24,19 @@ namespace py = wf::python;
   if (!py::add_dispatcher(m) || !py::add_dlpack(m)) return -1;
 %}
 
-// The GIL is released around whatever may load a library, compile, simulate or wait.
+// The GIL is released around whatever may load a library, parse, compile, simulate or wait.
 %nothread;
 %thread wf_device_open;
 %thread wf_device_synchronize;
 %thread wf_cuda_device_count;
 %thread wf_cuda_driver_info;
 %thread wf_nvrtc_info;
+%thread wf_graph_from_text;
 %thread wf_program_run;
 %thread wf_program_explain;
+%thread wf_program_prepare;
+%thread wf_program_save;
+%thread wf_program_load;
 %thread wf_plan_kernel_text;
 %thread wf_plan_kernel_number;
 %thread wf_buffer_create;
@@ -102,6 +106,7 @@ namespace py = wf::python;
   $1 = items.data();
   $2 = items.size();
 }
+%apply (const int64_t* shape, size_t rank) { (const int64_t* steps, size_t rank) };
 
 %typemap(in) (const int64_t* axes, size_t axis_count) (std::vector<int64_t> items) {
   if ($input != Py_None && !py::read_integers($input, items)) SWIG_fail;
@@ -109,16 +114,45 @@ namespace py = wf::python;
   $2 = $input == Py_None ? WF_ALL_AXES : items.size();
 }
 
-%typemap(in) (const wf_value* const* sizes, size_t rank) (std::vector<wf_value*> items) {
+// Ranges are three sequences of one length.
+%typemap(in) (const int64_t* firsts, const int64_t* lasts, const int64_t* steps, size_t range_count)
+    (std::vector<int64_t> columns[3]) {
+  for (int i = 0; i < 3; ++i) {
+    PyObject* column = PyTuple_GetItem($input, i);
+    if (column == nullptr || !py::read_integers(column, columns[i])) SWIG_fail;
+    if (columns[i].size() != columns[0].size()) {
+      SWIG_exception_fail(SWIG_ValueError, "$symname: expected three sequences of one length");
+    }
+  }
+  $1 = columns[0].data();
+  $2 = columns[1].data();
+  $3 = columns[2].data();
+  $4 = columns[0].size();
+}
+
+%define %wf_read_values(ITEMS)
   for (Py_ssize_t i = 0; i < PyList_Size($input); ++i) {
     void* item = nullptr;
     if (!SWIG_IsOK(SWIG_ConvertPtr(PyList_GetItem($input, i), &item, $descriptor(wf_value*), 0))) {
       SWIG_exception_fail(SWIG_TypeError, "$symname: expected a list of values");
     }
-    items.push_back(static_cast<wf_value*>(item));
+    ITEMS.push_back(static_cast<wf_value*>(item));
   }
   if (PyErr_Occurred()) SWIG_fail;
-  $1 = items.data();
+  $1 = ITEMS.data();
+%enddef
+
+%typemap(in) const wf_value* const* starts (std::vector<wf_value*> items) {
+  %wf_read_values(items)
+}
+%typemap(check) (const wf_value* const* starts, const int64_t* steps, size_t rank) {
+  if (items$argnum.size() != $3) {
+    SWIG_exception_fail(SWIG_ValueError, "$symname: expected a step for each start");
+  }
+}
+
+%typemap(in) (const wf_value* const* sizes, size_t rank) (std::vector<wf_value*> items) {
+  %wf_read_values(items)
   $2 = items.size();
 }
 %apply (const wf_value* const* sizes, size_t rank) {
@@ -134,6 +168,9 @@ namespace py = wf::python;
   (const wf_tensor* const* outputs, size_t output_count)
 };
 
+%ignore wf_program_to_bytes;
+%ignore wf_program_from_bytes;
+
 // Host memory is any contiguous buffer.
 
 %define %wf_bytes(POINTER, FLAGS)
@@ -147,3 +184,9 @@ namespace py = wf::python;
 
 %wf_bytes(const void* from, PyBUF_SIMPLE)
 %wf_bytes(void* to, PyBUF_WRITABLE)
+
+%typemap(in) (const char* source, size_t size) (Py_ssize_t length) {
+  if (PyBytes_AsStringAndSize($input, &$1, &length) != 0) SWIG_fail;
+  $2 = length;
+}
+%typemap(freearg) (const char* source, size_t size) ""

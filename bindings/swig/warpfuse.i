@@ -12,6 +12,8 @@
 
 #ifdef SWIGPYTHON
 %include "python.i"
+#elif defined(SWIGJAVA)
+%include "java.i"
 #endif
 
 // A handle is a class whose destructor drops the one reference that each object holds. NAME is
@@ -30,6 +32,7 @@ struct TYPE {
 
 %wf_handle(wf_graph, graph)
 %wf_handle(wf_value, result)
+%wf_handle(wf_text, text)
 %wf_handle(wf_options, options)
 %wf_handle(wf_program, program)
 %wf_handle(wf_plan, plan)

@@ -10,7 +10,4 @@ namespace wf {
 // `extern "C"` function. It includes no header. Compile it with --fmad=false.
 std::string print_cuda(const Kernel& kernel);
 
-// That function's name. It has a prefix, because CUDA's own `exp` and `max` have C linkage too.
-inline std::string entry_name(const Kernel& kernel) { return "wf_" + kernel.name; }
-
 }  // namespace wf

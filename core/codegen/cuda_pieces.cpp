@@ -4,8 +4,10 @@
 // narrowed by the two-element cvt with a zero beside it, because the one-element cvt to bfloat16
 // becomes F2F, which has a fraction of the rate. Halves are joined by `mov.b32 {a, b}`, because
 // ptxas then merges two such conversions and the join into one F2FP, which it does not do for
-// shifts and masks.
+// shifts and masks. Words are walked by index: NVRTC does not unroll a range-for over claimed
+// storage in time, and leaves it in local memory.
 #include "core/codegen/prelude.h"
+#include "core/codegen/random_piece.h"
 
 namespace wf {
 namespace {
@@ -50,13 +52,28 @@ struct Registers {
   }
 };)"},
 
+    {"Storage", R"(
+template <int Bytes, int Alignment>
+struct alignas(Alignment < 4 ? 4 : Alignment) Storage {
+  uint32 words[(Bytes + 3) / 4];
+};)"},
+
+    {"claim", R"(
+// Starts from zeros, so that setting half a word does not keep the last holder's values alive.
+template <typename T, int N, typename AnyStorage>
+__device__ __forceinline__ Registers<T, N>& claim(AnyStorage& storage) {
+  return *new (&storage) Registers<T, N>;
+})"},
+
     {"keep_packed", R"(
 // Copies each word to itself, so that the compiler drops what it has unpacked. An empty asm would
 // not do: it leaves nothing in the PTX, and ptxas would find the earlier values again.
 template <typename T, int N>
 __device__ __forceinline__ void keep_packed(Registers<T, N>& buffer) {
   #pragma unroll
-  for (uint32& word : buffer.words) asm volatile("prmt.b32 %0, %0, 0, 0x3210;" : "+r"(word));
+  for (int k = 0; 4 * k < N * sizeof(T); ++k) {
+    asm volatile("prmt.b32 %0, %0, 0, 0x3210;" : "+r"(buffer.words[k]));
+  }
 })"},
 
     {"shuffle_xor", R"(
@@ -68,6 +85,58 @@ __device__ T shuffle_xor(T value, int mask) {
   memcpy(&value, words, sizeof(T));
   return value;
 })"},
+
+    // Clusters. These barriers are `.aligned`: a warp's lanes must reach them together.
+
+    {"cluster_arrive", R"(
+__device__ void cluster_arrive() { asm volatile("barrier.cluster.arrive.relaxed.aligned;"); })"},
+
+    {"cluster_wait", R"(
+__device__ void cluster_wait() { asm volatile("barrier.cluster.wait.aligned;" ::: "memory"); })"},
+
+    {"cluster_barrier", R"(
+__device__ void cluster_barrier() {
+  asm volatile("barrier.cluster.arrive.aligned;" ::: "memory");
+  cluster_wait();
+})"},
+
+    {"store_to_peer", R"(
+// Stores to the place in another block's shared memory that `own` is in this block's.
+template <typename T>
+__device__ void store_to_peer(const void* own, uint32 rank, T value) {
+  uint32 to = __cvta_generic_to_shared(own);
+  asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(to) : "r"(rank));
+  uint32 w[4] = {};
+  memcpy(w, &value, sizeof(T));
+  if constexpr (sizeof(T) == 1) {
+    asm volatile("st.shared::cluster.b8 [%0], %1;" :: "r"(to), "r"(w[0]) : "memory");
+  } else if constexpr (sizeof(T) == 2) {
+    asm volatile("st.shared::cluster.b16 [%0], %1;" :: "r"(to), "r"(w[0]) : "memory");
+  } else if constexpr (sizeof(T) == 4) {
+    asm volatile("st.shared::cluster.b32 [%0], %1;" :: "r"(to), "r"(w[0]) : "memory");
+  } else if constexpr (sizeof(T) == 8) {
+    asm volatile("st.shared::cluster.v2.b32 [%0], {%1, %2};"
+                 :: "r"(to), "r"(w[0]), "r"(w[1]) : "memory");
+  } else {
+    asm volatile("st.shared::cluster.v4.b32 [%0], {%1, %2, %3, %4};"
+                 :: "r"(to), "r"(w[0]), "r"(w[1]), "r"(w[2]), "r"(w[3]) : "memory");
+  }
+})"},
+
+    // Stores that combine.
+
+    {"store_mark", R"(
+__device__ void store_mark(int64* to, int64 value) {
+  if (value != 0) *(volatile int64*)to = value;
+})"},
+
+    {"store_add", R"(
+template <typename T>
+__device__ void store_add(T* to, T value) { atomicAdd(to, value); }
+__device__ void store_add(int64* to, int64 value) { atomicAdd((uint64*)to, uint64(value)); })"},
+
+    {"store_max", R"(
+__device__ void store_max(int64* to, int64 value) { atomicMax(to, value); })"},
 
     // Conversions.
 
@@ -187,6 +256,16 @@ __device__ float fast_rsqrt(float x) {
   asm("rsqrt.approx.f32 %0, %1;" : "=f"(y) : "f"(x));
   return y;
 })"},
+
+    // Random numbers.
+
+    {"opaque_half", R"(
+// Given plain truncations of the seed, NVRTC does the rounds in 64 bits, which takes longer.
+__device__ uint32 opaque_half(uint64 both, bool high) {
+  return high ? __double2hiint(bitcast<double>(both)) : __double2loint(bitcast<double>(both));
+})"},
+
+    kRandomBitsPiece,
 };
 
 }  // namespace

@@ -31,10 +31,13 @@ std::string cast_text(const Operand& value, DType to) {
   if (is_narrow(from)) return cast_text({text("from_{}({})", name_of(from), x), DType::F32}, to);
   if (is_narrow(to)) {
     const bool float_is_exact = from == DType::F32 || size_of(from) < 4;
-    return text("to_{}({})", name_of(to), float_is_exact ? x : text("round_to_odd({})", x));
+    return text("to_{}({})", name_of(to),
+                float_is_exact ? cast_text(value, DType::F32) : text("round_to_odd({})", x));
   }
   if (to == DType::Bool) return x + " != 0";
   if (is_float(from) && is_integer(to)) return text("saturate<{}>({})", type_text(to), x);
+  // GCC vectorizes no loop that takes a bool straight to a float.
+  if (from == DType::Bool && is_float(to)) return text("{}(int32({}))", type_text(to), x);
   return text("{}({})", type_text(to), x);
 }
 
@@ -82,6 +85,8 @@ std::string integer_text(Op op, Operands operands) {
     case Op::BitwiseXor: return infix("^", operands);
     case Op::BitwiseLeftShift: return call("shift_left", operands);
     case Op::BitwiseRightShift: return call("shift_right", operands);
+    case Op::IndexFault: return call("index_fault", operands);
+    case Op::RandomBits: return call("random_bits", operands);
     default: refuse(op, operands[0].dtype);
   }
 }

@@ -1,6 +1,7 @@
 // Types, literals and elementwise primitives as C++, for any printer. The text calls the C math
 // library, the portable pieces of the prelude, and pieces that each machine's prelude must define:
-// from_T and to_T for each narrow float T, round_to_odd, max_nan, min_nan and the fast ops.
+// from_T and to_T for each narrow float T, round_to_odd, max_nan, min_nan, random_bits and the fast
+// ops.
 #pragma once
 
 #include <span>

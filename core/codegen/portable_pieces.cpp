@@ -36,10 +36,26 @@ __device__ auto floor_div(A a, B b) { return a / b - (a % b < 0); })"},
 template <typename A, typename B>
 __device__ auto floor_mod(A a, B b) { return a % b + (a % b < 0 ? b : 0); })"},
 
+    {"least_of", R"(
+template <typename T>
+__device__ T least_of(T a, T b) { return a < b ? a : b; })"},
+
     {"divide_by", R"(
 // A reciprocal has a multiplier in its low half and a shift in its high half.
 __device__ uint32 divide_by(uint32 n, uint64 reciprocal) {
   return uint64(n) * uint32(reciprocal) >> uint32(reciprocal >> 32);
+})"},
+
+    {"index_fault", R"(
+// 0 if `reach` elements from `index` lie in the axis. Otherwise the index and the size, saturated.
+__device__ int64 index_fault(int64 index, int64 size, int64 reach) {
+  const int64 first = index < 0 ? index + size : index;
+  if (reach == 0 || (uint64(first) < uint64(size) && reach <= size - first && reach >= -1 - first)) {
+    return 0;
+  }
+  const int64 most = 0x7fffffff;
+  const int64 shown = index < -most ? -most : index > most ? most : index;
+  return int64(uint64(shown) << 32 | uint64((size > most ? most : size) + 1));
 })"},
 
     // Integers.

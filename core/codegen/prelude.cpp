@@ -1,6 +1,7 @@
 #include "core/codegen/prelude.h"
 
 #include <algorithm>
+#include <initializer_list>
 #include <unordered_set>
 #include <vector>
 
@@ -26,21 +27,31 @@ void add_words(std::string_view code, Words& words) {
   }
 }
 
-}  // namespace
-
-std::string prelude_for(std::string_view code, std::span<const Piece> machine_pieces) {
-  std::vector<Piece> pieces(portable_pieces().begin(), portable_pieces().end());
-  pieces.insert(pieces.end(), machine_pieces.begin(), machine_pieces.end());
+std::string needed_by(std::string_view code, std::initializer_list<std::span<const Piece>> lists) {
+  std::vector<Piece> pieces;
+  for (const auto list : lists) pieces.insert(pieces.end(), list.begin(), list.end());
 
   Words used;
+  Words printed;
   add_words(code, used);
   std::string prelude;
   for (auto piece = pieces.rbegin(); piece != pieces.rend(); ++piece) {
-    if (!used.contains(piece->name)) continue;
+    if (!used.contains(piece->name) || !printed.insert(piece->name).second) continue;
     add_words(piece->source, used);
     prelude.insert(0, std::string(piece->source) + "\n");
   }
   return prelude;
+}
+
+}  // namespace
+
+std::string prelude_for(std::string_view code, std::span<const Piece> machine_pieces) {
+  return needed_by(code, {portable_pieces(), machine_pieces});
+}
+
+std::string cpu_prelude_for(std::string_view code) {
+  return needed_by(code,
+                   {cpu_builtin_pieces(), portable_pieces(), cpu_pieces(), cpu_math_pieces()});
 }
 
 }  // namespace wf

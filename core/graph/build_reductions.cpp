@@ -128,6 +128,19 @@ ValueId GraphBuilder::reduce(Op op, ValueId x, const Axes& axes, bool keepdims) 
   }
 }
 
+ValueId GraphBuilder::scan(Op op, ValueId x, int64_t axis, bool include_initial) {
+  Expansion ex(draft_, op);
+  if (class_of(op) != OpClass::Scan) ex.refuse(ErrorCode::Argument, "is not a scan");
+  const int64_t along = ex.axis(axis, ex.rank(x));
+  const DType dtype = operand_dtype(ex, Sum, x);
+  const ValueId totals = ex.convert(ex.arrange(op, {to_compute(ex, x, dtype)}, {along}), dtype);
+  if (!include_initial) return totals;
+  std::vector<ValueId> sizes = ex.dims(x);
+  sizes[along] = ex.integer(1);
+  const ValueId initial = ex.constant(dtype, op == CumulativeSum ? 0 : 1);
+  return ex.arrange(Concat, {ex.resize(BroadcastTo, initial, std::move(sizes)), totals}, {along});
+}
+
 ValueId GraphBuilder::deviation(Op op, ValueId x, const Axes& axes, bool keepdims,
                                 double correction) {
   Expansion ex(draft_, op);

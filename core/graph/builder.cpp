@@ -60,12 +60,17 @@ ValueId GraphBuilder::update(ValueId input, ValueId value) {
   if (ex[input].op != Op::Input || ex[input].weak) {
     ex.refuse(ErrorCode::Argument,
               "the target must be a whole input tensor, and this one is {}; build the new contents "
-              "with where or concat",
+              "with update_slice, scatter or assign",
               ex[input].weak ? "a number" : text("the result of {}", name_of(ex[input].origin)));
   }
   const auto position = static_cast<int>(ex[input].attributes[0]);
-  const ValueId converted = ex.convert(value, ex.dtype(input));
-  const ValueId contents = ex.resize(Op::BroadcastTo, converted, ex.dims(input));
+  ValueId base = value;
+  while (ex[base].op == Op::Put) base = ex[base].operands[0];
+  // What is put into the input itself fits it already, and can be stored where it belongs.
+  const ValueId contents =
+      base == input && value != input
+          ? value
+          : ex.resize(Op::BroadcastTo, ex.convert(value, ex.dtype(input)), ex.dims(input));
   draft_.graph.updates[position] = contents;
   return contents;
 }

@@ -6,6 +6,8 @@
 #include <type_traits>
 
 #include "core/error.h"
+#include "core/graph/index_fault.h"
+#include "core/graph/philox.h"
 #include "core/graph/scalar.h"
 
 namespace wf {
@@ -215,6 +217,10 @@ Scalar evaluate(Op op, DType dtype, Operands operands) {
     case Op::Where: return operands[0].bits != 0 ? operands[1] : operands[2];
     case Op::Cast: return cast(operands[0], dtype);
     case Op::Bitcast: return {dtype, operands[0].bits};
+    case Op::IndexFault:
+      return {dtype, index_fault(operands[0].as_int(), operands[1].as_int(), operands[2].as_int())};
+    case Op::RandomBits:
+      return {dtype, random_bits(operands[0].bits, operands[1].bits, operands[2].bits)};
     default: break;
   }
   switch (operands[0].dtype) {

@@ -4,6 +4,8 @@
 #include <exception>
 #include <numeric>
 
+#include "core/graph/index_fault.h"
+
 namespace wf {
 
 Expansion::Expansion(Draft& draft, Op origin, std::span<const ValueId> operands)
@@ -11,6 +13,7 @@ Expansion::Expansion(Draft& draft, Op origin, std::span<const ValueId> operands)
       origin_(origin),
       weak_(!operands.empty()),
       first_node_(draft.graph.nodes.size()),
+      first_check_(draft.graph.checks.size()),
       exceptions_(std::uncaught_exceptions()) {
   for (const ValueId operand : operands) weak_ &= (*this)[operand].weak;
 }
@@ -18,6 +21,7 @@ Expansion::Expansion(Draft& draft, Op origin, std::span<const ValueId> operands)
 Expansion::~Expansion() {
   if (std::uncaught_exceptions() == exceptions_) return;
   draft_.graph.nodes.resize(first_node_);
+  draft_.graph.checks.resize(first_check_);
   draft_.sizes.shapes.resize(first_node_);
   draft_.sizes.known.resize(first_node_);
   draft_.from_sizes.resize(first_node_);
@@ -78,6 +82,10 @@ ValueId Expansion::checked_single(ValueId value, std::string_view role) const {
 }
 
 ValueId Expansion::add(Node node) {
+  if (draft_.graph.size() >= kMaxNodes) {
+    refuse(ErrorCode::Limit, "the graph would pass the limit of {} primitive ops; split it",
+           kMaxNodes);
+  }
   node.origin = origin_;
   infer(node, draft_.sizes);
   node.shape = draft_.sizes.shapes.back();
@@ -133,6 +141,13 @@ ValueId Expansion::resize(Op op, ValueId x, std::vector<ValueId> sizes) {
   for (const ValueId size : sizes) checked_integer(size, "size");
   sizes.insert(sizes.begin(), x);
   return arrange(op, std::move(sizes));
+}
+
+void Expansion::check_range(ValueId indices, ValueId size, ValueId reach) {
+  const ValueId record = apply(Op::IndexFault, {indices, size, reach});
+  if (const std::optional<Scalar> value = known(record))
+    return raise_if_fault(origin_, value->as_int());
+  draft_.graph.checks.push_back({record, origin_});
 }
 
 ValueId Expansion::convert(ValueId x, DType dtype) {

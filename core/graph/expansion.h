@@ -58,10 +58,12 @@ class Expansion {
   ValueId iota(ValueId size);
   // An elementwise primitive whose operands have their dtype already.
   ValueId apply(Op op, std::vector<ValueId> operands);
-  // A view or a reduction, in the dtype of its first operand.
+  // A view, a fold or an indexing op, in the dtype of its first operand.
   ValueId arrange(Op op, std::vector<ValueId> operands, std::vector<int64_t> attributes = {});
   // A BroadcastTo or a Reshape.
   ValueId resize(Op op, ValueId x, std::vector<ValueId> sizes);
+  // Makes a call fail unless `reach` elements from each of `indices` lie in an axis of `size`.
+  void check_range(ValueId indices, ValueId size, ValueId reach);
   // Adds nothing if x has the dtype and is as weak as this expansion.
   ValueId convert(ValueId x, DType dtype);
 
@@ -76,6 +78,7 @@ class Expansion {
   Op origin_;
   bool weak_;
   size_t first_node_;
+  size_t first_check_;
   int exceptions_;  // in flight when it began
 };
 

@@ -30,6 +30,12 @@ constexpr OpInfo view(Op op, Text name, Text summary) {
 constexpr OpInfo reduction(Op op, Text name, Text summary) {
   return {op, name, OpKind::Reduction, OpClass::Reduction, Own, 0, summary};
 }
+constexpr OpInfo scan(Op op, Text name, Text summary) {
+  return {op, name, OpKind::Special, OpClass::Scan, Own, 0, summary};
+}
+constexpr OpInfo indexing(Op op, Text name, Text summary) {
+  return {op, name, OpKind::Internal, OpClass::Indexing, Own, 0, summary};
+}
 constexpr OpInfo composite(OpInfo row) {
   row.op_class = OpClass::Composite;
   return row;
@@ -41,6 +47,7 @@ constexpr OpInfo kTable[] = {
   leaf(Constant, "constant", "A fixed number."),
   leaf(Dim, "dim", "The size of one axis."),
   leaf(Iota, "iota", "The int64 count 0, 1, ... of a given size."),
+  leaf(Empty, "empty", "A tensor whose elements are undefined until they are put."),
 
   unary(Abs, "abs", Numeric, "The absolute value of x."),
   unary(Negative, "negative", Numeric, "The negation, -x."),
@@ -115,6 +122,9 @@ constexpr OpInfo kTable[] = {
   internal(FastDivide, "fast_divide", 2, "A quotient within 2 ulp."),
   internal(FastRsqrt, "fast_rsqrt", 1, "A reciprocal square root within 2 ulp."),
 
+  internal(IndexFault, "index_fault", 3, "A record of an index that is out of range, or else 0."),
+  internal(RandomBits, "random_bits", 3, "The 32 random bits for a seed, offset and position."),
+
   view(BroadcastTo, "broadcast_to", "Repeats x along new leading axes and axes of size 1."),
   view(Reshape, "reshape", "The elements of x, in row-major order, in another shape."),
   view(ExpandDims, "expand_dims", "Inserts axes of size 1."),
@@ -128,6 +138,14 @@ constexpr OpInfo kTable[] = {
   reduction(Prod, "prod", "The product over axes; integers and bool give int64, and uint64 stays."),
   reduction(Max, "max", "The largest element over axes, or NaN if any is NaN."),
   reduction(Min, "min", "The smallest element over axes, or NaN if any is NaN."),
+
+  scan(CumulativeSum, "cumulative_sum", "The running sum along an axis, in the dtype of sum."),
+  scan(CumulativeProd, "cumulative_prod",
+       "The running product along an axis, in the dtype of prod."),
+
+  indexing(Gather, "gather", "The elements at given positions along an axis."),
+  indexing(Window, "window", "A run of elements from a given position along an axis."),
+  indexing(Put, "put", "A tensor with values stored at given positions."),
 
   composite(unary(Positive, "positive", Numeric, "The value of x, unchanged.")),
   composite(unary(Square, "square", Numeric, "The square, x * x.")),
@@ -162,7 +180,25 @@ constexpr OpInfo kTable[] = {
   composite(view(Pad, "pad", "Puts a value before and after x along one axis.")),
   composite(special(Tril, "tril", 0, "Each matrix of x, with zeros above a diagonal.")),
   composite(special(Triu, "triu", 0, "Each matrix of x, with zeros below a diagonal.")),
+  composite(special(Uniform, "uniform", 0, "Random numbers, evenly spread from 0 up to 1.")),
+  composite(special(Normal, "normal", 0, "Normal random numbers with mean 0 and variance 1.")),
+  composite(special(Dropout, "dropout", 0,
+                    "Zeroes each element with probability p, and divides the rest by 1 - p.")),
+  composite(special(Take, "take", 0, "The slices of x at given indices along an axis.")),
+  composite(special(TakeAlongAxis, "take_along_axis", 0,
+                    "The elements of each lane along an axis, at that lane's own indices.")),
+  composite(special(DynamicSlice, "dynamic_slice", 0,
+                    "A slice along an axis, from a start that may change in every call.")),
+  composite(special(UpdateSlice, "update_slice", 0,
+                    "The tensor x with values in place of a slice, from any start.")),
+  composite(special(Scatter, "scatter", 0, "The tensor x with values at indices along an axis.")),
+  composite(special(ScatterAdd, "scatter_add", 0,
+                    "The tensor x with values added at indices along an axis.")),
+  composite(special(Assign, "assign", 0,
+                    "The tensor x with values at a slice or at indices on each axis.")),
   composite(special(Update, "update", 0, "New contents for an input, written in place.")),
+  composite(special(Matmul, "matmul", 0, "The matrix product, over any batch axes.")),
+  composite(special(Linear, "linear", 0, "x times the transpose of a weight, plus a bias.")),
 };
 // clang-format on
 
@@ -170,7 +206,7 @@ constexpr bool has_each_op_in_order() {
   for (size_t i = 0; i < std::size(kTable); ++i) {
     if (kTable[i].op != static_cast<Op>(i)) return false;
   }
-  return std::end(kTable)[-1].op == Update;
+  return std::end(kTable)[-1].op == Linear;
 }
 static_assert(has_each_op_in_order());
 
@@ -187,13 +223,58 @@ std::optional<Op> find_op(std::string_view name) {
   return std::nullopt;
 }
 
-Op combiner_of(Op reduction) {
-  switch (reduction) {
-    case Sum: return Add;
-    case Prod: return Multiply;
+bool is_fast(Op op) { return op == FastExp || op == FastDivide || op == FastRsqrt; }
+
+bool is_defined_on(Op op, DType dtype) {
+  if (compute_dtype(dtype) != dtype) return false;
+  if (is_fast(op)) return dtype == DType::F32;
+  switch (op) {
+    case Maximum:
+    case Minimum:
+    case Max:
+    case Min: return true;
+    case Floor:
+    case Ceil:
+    case Round:
+    case Trunc:
+    case Fma: return is_float(dtype);
+    case IndexFault:
+    case RandomBits: return dtype == DType::I64;
+    case Sum:
+    case Prod:
+    case CumulativeSum:
+    case CumulativeProd: return is_float(dtype) || size_of(dtype) == 8;
+    default: break;
+  }
+  switch (info_of(op).typing) {
+    case Compare: return true;
+    case Float:
+    case Predicate: return is_float(dtype);
+    case Bitwise: return !is_float(dtype);
+    case Integer: return is_integer(dtype);
+    default: return dtype != DType::Bool;
+  }
+}
+
+bool is_defined_on(Combine combine, DType dtype) {
+  if (combine == Combine::Replace) return true;
+  return combine == Combine::Add ? size_of(dtype) >= 4 : dtype == DType::I64;
+}
+
+std::string_view name_of(Combine combine) {
+  constexpr Text kNames[] = {"replace", "mark", "add", "max"};
+  return kNames[static_cast<size_t>(combine)];
+}
+
+Op combiner_of(Op fold) {
+  switch (fold) {
+    case Sum:
+    case CumulativeSum: return Add;
+    case Prod:
+    case CumulativeProd: return Multiply;
     case Max: return Maximum;
     case Min: return Minimum;
-    default: fail(ErrorCode::Internal, "{} is not a primitive reduction", name_of(reduction));
+    default: fail(ErrorCode::Internal, "{} is not a primitive fold", name_of(fold));
   }
 }
 

@@ -6,6 +6,8 @@
 #include <span>
 #include <string_view>
 
+#include "core/graph/dtype.h"
+
 namespace wf {
 
 // Elementwise primitives take operands of one dtype, which is never a 16- or 8-bit float, and
@@ -17,6 +19,7 @@ enum class Op : uint8_t {
   Constant,
   Dim,
   Iota,
+  Empty,
 
   // Elementwise primitives on integers and floats. Integers wrap, and division by zero gives 0.
   Abs,
@@ -94,6 +97,10 @@ enum class Op : uint8_t {
   FastDivide,
   FastRsqrt,
 
+  // On three int64. See index_fault.h and philox.h.
+  IndexFault,
+  RandomBits,
+
   // Views.
   BroadcastTo,
   Reshape,
@@ -109,6 +116,15 @@ enum class Op : uint8_t {
   Prod,
   Max,
   Min,
+
+  // Scans.
+  CumulativeSum,
+  CumulativeProd,
+
+  // Indexing: the positions are data.
+  Gather,
+  Window,
+  Put,
 
   // Composites: the builder expands them, so a node has one only as its origin.
   Positive,
@@ -141,8 +157,29 @@ enum class Op : uint8_t {
   Pad,
   Tril,
   Triu,
+  Uniform,
+  Normal,
+  Dropout,
+  Take,
+  TakeAlongAxis,
+  DynamicSlice,
+  UpdateSlice,
+  Scatter,
+  ScatterAdd,
+  Assign,
   Update,
+  Matmul,
+  Linear,
 };
+
+// How an element that is stored meets the one in memory.
+enum class Combine : uint8_t {
+  Replace = 0,  // no other element is stored to the same place
+  Mark = 1,     // int64 only: stored unless it is 0, and of several in one place any may stay
+  Add = 2,      // atomic; 32- and 64-bit dtypes only
+  Max = 3,      // atomic; int64 only
+};
+std::string_view name_of(Combine combine);
 
 // How users apply an op. The public values are those of wf_op_kind.
 enum class OpKind : uint8_t {
@@ -154,7 +191,7 @@ enum class OpKind : uint8_t {
 };
 
 // What a node holds.
-enum class OpClass : uint8_t { Leaf, Elementwise, View, Reduction, Composite };
+enum class OpClass : uint8_t { Leaf, Elementwise, View, Reduction, Scan, Indexing, Composite };
 
 // How the builder types an elementwise op's operands and result.
 enum class Typing : uint8_t {
@@ -185,7 +222,12 @@ inline std::string_view name_of(Op op) { return info_of(op).name; }
 inline OpClass class_of(Op op) { return info_of(op).op_class; }
 std::optional<Op> find_op(std::string_view name);
 
-// The elementwise op that a reduction folds with: Add for Sum.
-Op combiner_of(Op reduction);
+bool is_fast(Op op);
+// For the primitives that compute on operands of one dtype.
+bool is_defined_on(Op op, DType dtype);
+bool is_defined_on(Combine combine, DType dtype);
+
+// The elementwise op that a reduction or a scan folds with: Add for Sum.
+Op combiner_of(Op fold);
 
 }  // namespace wf

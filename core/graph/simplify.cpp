@@ -3,9 +3,10 @@
 #include "core/graph/simplify.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
-#include <unordered_set>
 
+#include "core/graph/factors.h"
 #include "core/graph/sizes.h"
 
 namespace wf {
@@ -31,9 +32,10 @@ bool can_skip(DType from, DType middle, DType to) {
 // Builds a graph in which no two nodes are equal and no exact rule applies.
 class Rewriter {
  public:
-  Rewriter() : seen_(0, Identity{graph_}, Identity{graph_}) {}
-  Rewriter(const Rewriter&) = delete;
-  Rewriter& operator=(const Rewriter&) = delete;
+  // It adds at most two nodes for each of `room`.
+  explicit Rewriter(size_t room) : seen_(std::bit_ceil(4 * room + 1)) {
+    graph_.nodes.reserve(room);
+  }
 
   const Node& operator[](ValueId value) const { return graph_[value]; }
   Graph take() { return std::move(graph_); }
@@ -43,39 +45,59 @@ class Rewriter {
     fold_constants(node);
     if (node.op == Cast) skip_widening(node);
     if (node.op == Divide) multiply_by_reciprocal(node);
-    if (const std::optional<ValueId> same = unchanged_operand(node)) return *same;
+    if (const std::optional<ValueId> kept = unchanged_operand(node)) return *kept;
 
+    Entry& entry = entry_for(node);
+    if (entry.value != kNone) return entry.value;
+    // A rule may have settled a size that was symbolic, as in where(true, 4, n).
+    infer(node, sizes_);
+    node.shape = sizes_.shapes.back();
+    entry.value = graph_.size();
     graph_.nodes.push_back(std::move(node));
-    const auto [first, is_new] = seen_.insert(graph_.size() - 1);
-    if (!is_new) graph_.nodes.pop_back();
-    return *first;
+    return entry.value;
   }
 
  private:
-  // Of equal nodes the first survives, with its origin, and it is the one that would have failed.
-  struct Identity {
-    const Graph& graph;
+  static constexpr ValueId kNone = -1;
 
-    size_t operator()(ValueId value) const {
-      const Node& node = graph[value];
-      uint64_t hash = 0;
-      const auto mix = [&](uint64_t word) { hash = (hash ^ word) * 0x9e3779b97f4a7c15 + 1; };
-      mix(static_cast<uint64_t>(node.op));
-      mix(static_cast<uint64_t>(node.dtype));
-      mix(node.literal.bits);
-      for (const ValueId operand : node.operands) mix(operand);
-      for (const int64_t attribute : node.attributes) mix(attribute);
-      return hash;
-    }
-
-    bool operator()(ValueId first, ValueId second) const {
-      const Node& a = graph[first];
-      const Node& b = graph[second];
-      return a.op == b.op && a.dtype == b.dtype && a.weak == b.weak && a.operands == b.operands &&
-             a.attributes == b.attributes && a.literal == b.literal &&
-             needs_elements(a) == needs_elements(b);
-    }
+  // One flat table, since a node for each entry would scatter a large graph over the heap.
+  struct Entry {
+    uint32_t hash = 0;
+    ValueId value = kNone;
   };
+
+  static uint32_t hash_of(const Node& node) {
+    uint64_t hash = 0;
+    const auto mix = [&](uint64_t word) {
+      hash = (std::rotl(hash, 29) ^ word) * 0x9e3779b97f4a7c15;
+    };
+    mix(static_cast<uint64_t>(node.op));
+    mix(static_cast<uint64_t>(node.dtype));
+    mix(node.literal.bits);
+    for (const ValueId operand : node.operands) mix(operand);
+    for (const int64_t attribute : node.attributes) mix(attribute);
+    mix(0);
+    return hash >> 32;
+  }
+
+  // Of equal nodes the first survives, with its origin, and it is the one that would have failed.
+  static bool same(const Node& a, const Node& b) {
+    return a.op == b.op && a.dtype == b.dtype && a.weak == b.weak && a.operands == b.operands &&
+           a.attributes == b.attributes && a.literal == b.literal &&
+           needs_elements(a) == needs_elements(b) &&
+           (a.origin == b.origin || !(multiplies_factors(a) || multiplies_factors(b)));
+  }
+
+  // That of an equal node, or else a free one.
+  Entry& entry_for(const Node& node) {
+    const uint32_t hash = hash_of(node);
+    for (size_t place = hash;; ++place) {
+      Entry& entry = seen_[place & (seen_.size() - 1)];
+      if (entry.value == kNone) entry.hash = hash;
+      if (entry.hash == hash && (entry.value == kNone || same(graph_[entry.value], node)))
+        return entry;
+    }
+  }
 
   const Scalar* literal(ValueId value) const {
     return graph_[value].op == Constant ? &graph_[value].literal : nullptr;
@@ -165,7 +187,8 @@ class Rewriter {
   }
 
   Graph graph_;
-  std::unordered_set<ValueId, Identity, Identity> seen_;
+  Sizes sizes_;
+  std::vector<Entry> seen_;
 };
 
 // How many outputs and live nodes read each value's elements, and whether anything needs it at all.
@@ -183,6 +206,7 @@ Uses find_uses(const Graph& graph) {
   };
   for (const Port& output : graph.outputs) keep(output.value);
   for (const auto& [input, value] : graph.updates) keep(value);
+  for (const Check& check : graph.checks) keep(check.record);
   for (ValueId value = graph.size() - 1; value >= 0; --value) {
     if (!uses.live[value]) continue;
     for (const ValueId operand : graph[value].operands) {
@@ -193,12 +217,28 @@ Uses find_uses(const Graph& graph) {
   return uses;
 }
 
+// An order in which each Put comes after whatever needs fewer Puts before it. So the readers of a
+// tensor's old contents come first if they can, and the Put may then overwrite those.
+std::vector<ValueId> with_puts_late(const Graph& graph) {
+  std::vector<int> puts(graph.size());
+  std::vector<ValueId> order(graph.size());
+  for (ValueId value = 0; value < graph.size(); ++value) {
+    for (const ValueId operand : graph[value].operands)
+      puts[value] = std::max(puts[value], puts[operand]);
+    puts[value] += graph[value].op == Put ? 1 : 0;
+    order[value] = value;
+  }
+  const auto puts_before = [&](ValueId value) { return puts[value]; };
+  if (!std::ranges::is_sorted(puts)) std::ranges::stable_sort(order, {}, puts_before);
+  return order;
+}
+
 // Copies the live nodes. `change` gets each with its new operands, and its old id.
 template <typename Change>
 Graph sweep(const Graph& graph, const Uses& uses, Change change) {
-  Rewriter rewriter;
+  Rewriter rewriter(graph.size());
   std::vector<ValueId> renamed(graph.size());
-  for (ValueId value = 0; value < graph.size(); ++value) {
+  for (const ValueId value : with_puts_late(graph)) {
     if (!uses.live[value]) continue;
     Node node = graph[value];
     for (ValueId& operand : node.operands) operand = renamed[operand];
@@ -211,6 +251,11 @@ Graph sweep(const Graph& graph, const Uses& uses, Change change) {
   for (Port& input : result.inputs) input.value = renamed[input.value];
   for (Port& output : result.outputs) output.value = renamed[output.value];
   for (const auto& [input, value] : graph.updates) result.updates[input] = renamed[value];
+  std::vector<bool> checked(result.size());
+  for (const auto [record, origin] : graph.checks) {
+    if (!checked[renamed[record]]) result.checks.push_back({renamed[record], origin});
+    checked[renamed[record]] = true;
+  }
   return result;
 }
 
@@ -245,11 +290,8 @@ void fuse_product(Rewriter& rewriter, Node& sum, int side) {
   sum.operands = {product.operands[0], product.operands[1], sum.operands[1 - side]};
   if (sum.op == Subtract) {
     ValueId& negated = sum.operands[side == 0 ? 2 : 1];
-    negated = rewriter.add({.op = Negative,
-                            .origin = sum.origin,
-                            .dtype = sum.dtype,
-                            .shape = rewriter[negated].shape,
-                            .operands = {negated}});
+    negated = rewriter.add(
+        {.op = Negative, .origin = sum.origin, .dtype = sum.dtype, .operands = {negated}});
   }
   sum.op = Fma;
   sum.attributes = {static_cast<int64_t>(product.origin), side};
@@ -266,20 +308,30 @@ Op fast_op(const Node& node) {
   }
 }
 
-Graph change_rounding(const Graph& graph, Math math) {
+// A graph from text may hold fast ops already.
+Op precise_op(Op op) {
+  switch (op) {
+    case FastExp: return Exp;
+    case FastDivide: return Divide;
+    case FastRsqrt: return Rsqrt;
+    default: return op;
+  }
+}
+
+Graph change_rounding(const Graph& graph, Math math, Contraction contraction) {
   const Uses uses = find_uses(graph);
   return sweep(graph, uses, [&](Rewriter& rewriter, Node& node, ValueId old) {
     const std::optional<int> side = fusible_side(graph, uses, graph[old]);
-    if (side) fuse_product(rewriter, node, *side);
-    if (math == Math::Fast) node.op = fast_op(node);
+    if (side && contraction == Contraction::Allowed) fuse_product(rewriter, node, *side);
+    node.op = math == Math::Fast ? fast_op(node) : precise_op(node.op);
   });
 }
 
 }  // namespace
 
-Graph simplify(const Graph& graph, Math math) {
+Graph simplify(const Graph& graph, Math math, Contraction contraction) {
   // The last sweep drops the products that were fused.
-  return apply_exact_rules(change_rounding(apply_exact_rules(graph), math));
+  return apply_exact_rules(change_rounding(apply_exact_rules(graph), math, contraction));
 }
 
 }  // namespace wf

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "core/error.h"
+#include "core/graph/factors.h"
+#include "core/graph/index_fault.h"
 
 namespace wf {
 namespace {
@@ -64,6 +67,7 @@ Shape broadcast(Op origin, const Shape& a, const Shape& b) {
 Shape elementwise_shape(const Node& node, const Sizes& sizes) {
   const auto operand = [&](size_t i) -> const Shape& { return sizes.shapes[node.operands[i]]; };
   if (node.operands.size() == 1) return operand(0);
+  if (multiplies_factors(node)) check_factors(node.origin, operand(0), operand(1));
   const bool fused = node.op == Op::Fma;
   const Op first = fused ? static_cast<Op>(node.attributes[0]) : node.origin;
   Shape pair = broadcast(first, operand(0), operand(1));
@@ -217,6 +221,57 @@ Shape concat_shape(const Node& node, const Sizes& sizes) {
   return shape;
 }
 
+// Indexing ----------------------------------------------------------------------------------------
+
+Shape gather_shape(const Node& node, const Shape& x, const Shape& positions) {
+  Shape shape = x;
+  for (size_t back = 1; back <= x.size(); ++back) {
+    const size_t axis = x.size() - back;
+    const int64_t n = size_from_end(positions, back);
+    const bool is_free = std::cmp_equal(axis, node.attributes[0]) || x[axis] == 1;
+    if (!is_free && n != 1 && differ(x[axis], n)) {
+      refuse(node.origin,
+             "shape {} and indices of shape {} do not broadcast (axis {}: {} against {})",
+             shape_text(x), shape_text(positions), axis, x[axis], n);
+    }
+    if (is_free || (n != 1 && x[axis] == kSymbolic)) shape[axis] = n;
+  }
+  return shape;
+}
+
+void check_slice_fits(Op origin, int64_t length, int64_t step, size_t axis, const Shape& x) {
+  if (length == kSymbolic || x[axis] == kSymbolic) return;
+  if (length == 0 || (length - 1) * std::max(__int128{step}, -__int128{step}) < x[axis]) return;
+  refuse(origin, "a slice of {} elements{} does not fit axis {} of shape {}", length,
+         step == 1 ? "" : text(", {} apart,", step), axis, shape_text(x));
+}
+
+Shape window_shape(const Node& node, const Shape& x, const Sizes& sizes) {
+  const Integer length = integer_operand(node, 2, sizes);
+  if (length && *length < 0) refuse(node.origin, "a length of {} is negative", *length);
+  Shape shape = x;
+  shape[node.attributes[0]] = length.value_or(kSymbolic);
+  check_slice_fits(node.origin, length.value_or(kSymbolic), 1, node.attributes[0], x);
+  return shape;
+}
+
+Shape put_shape(const Node& node, const Shape& x, const Sizes& sizes) {
+  const Shape& values = sizes.shapes[node.operands[1]];
+  for (size_t axis = 0; axis < x.size(); ++axis) {
+    const int64_t step = step_of(node, axis);
+    if (step != 0) check_slice_fits(node.origin, values[axis], step, axis, x);
+    const Shape& start = sizes.shapes[start_of(node, axis)];
+    for (size_t back = 1; back <= start.size(); ++back) {
+      const int64_t n = size_from_end(start, back);
+      if (back > values.size() || (n != 1 && differ(n, size_from_end(values, back)))) {
+        refuse(node.origin, "indices of shape {} do not broadcast to values of shape {}",
+               shape_text(start), shape_text(values));
+      }
+    }
+  }
+  return x;
+}
+
 // Any node ----------------------------------------------------------------------------------------
 
 Shape reduction_shape(const Node& node, const Shape& x) {
@@ -240,11 +295,23 @@ Shape iota_shape(const Node& node, const Sizes& sizes) {
   return {size.value_or(kSymbolic)};
 }
 
+Shape empty_shape(const Node& node, const Sizes& sizes) {
+  Shape shape;
+  for (size_t axis = 0; axis < node.operands.size(); ++axis) {
+    const Integer size = integer_operand(node, axis, sizes);
+    if (size && *size < 0) refuse(node.origin, "a size of {} is negative", *size);
+    shape.push_back(size.value_or(kSymbolic));
+  }
+  return shape;
+}
+
 Shape shape_of(const Node& node, const Sizes& sizes) {
   if (node.op == Op::Iota) return iota_shape(node, sizes);
+  if (node.op == Op::Empty) return empty_shape(node, sizes);
   if (class_of(node.op) == OpClass::Leaf) return node.shape;
   const Shape& x = sizes.shapes[node.operands[0]];
   if (class_of(node.op) == OpClass::Reduction) return reduction_shape(node, x);
+  if (class_of(node.op) == OpClass::Scan) return x;
   switch (node.op) {
     case Op::BroadcastTo: return broadcast_to_shape(node, x, sizes);
     case Op::Reshape: return reshape_shape(node, x, sizes);
@@ -254,6 +321,9 @@ Shape shape_of(const Node& node, const Sizes& sizes) {
     case Op::Slice: return slice_shape(node, x, sizes);
     case Op::Select: return select_shape(node, x, sizes);
     case Op::Concat: return concat_shape(node, sizes);
+    case Op::Gather: return gather_shape(node, x, sizes.shapes[node.operands[1]]);
+    case Op::Window: return window_shape(node, x, sizes);
+    case Op::Put: return put_shape(node, x, sizes);
     default: return elementwise_shape(node, sizes);
   }
 }
@@ -319,6 +389,9 @@ Sizes resolve_sizes(const Graph& graph, std::span<const Shape> input_shapes) {
   for (const Node& node : graph.nodes) {
     infer(node, sizes);
     if (node.op == Op::Input) sizes.shapes.back() = input_shapes[node.attributes[0]];
+  }
+  for (const auto [record, origin] : graph.checks) {
+    if (sizes.known[record]) raise_if_fault(origin, sizes.known[record]->as_int());
   }
   return sizes;
 }

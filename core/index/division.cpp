@@ -37,6 +37,7 @@ struct Parts {
 Parts take_multiples(const Index& dividend, const Index& divisor) {
   Index whole = 0;
   std::vector<Term> rest;
+  rest.reserve(dividend.terms().size());
   for (const Term& term : dividend.terms()) {
     if (const std::optional<Index> share = divide_exactly(term, divisor)) {
       whole = whole + *share;

@@ -32,6 +32,7 @@ Index product_of(const Term& a, const Term& b) {
 }
 
 void append_scaled(std::vector<Term>& terms, const Index& index, int64_t scale) {
+  if (scale == 0) return;
   for (const Term& term : index.terms()) terms.push_back({term.coefficient * scale, term.atom});
 }
 
@@ -112,7 +113,7 @@ Index Index::sum(std::vector<Term> terms, int64_t constant) {
   Index result(constant);
   if (terms.empty()) return result;
   result.terms_ = std::make_shared<const std::vector<Term>>(std::move(terms));
-  return rejoin_division(result).value_or(result);
+  return rejoin_division(result).value_or(std::move(result));
 }
 
 Index Index::with_constant(int64_t constant) const {
@@ -191,7 +192,9 @@ Index operator*(const Index& a, const Index& b) {
   if (a.is_constant() && b.is_constant()) return a.constant() * b.constant();
   if (b == 1) return a;
   if (a == 1) return b;
+  if (a == 0 || b == 0) return 0;
   std::vector<Term> terms;
+  terms.reserve(a.terms().size() + b.terms().size());
   append_scaled(terms, a, b.constant());
   append_scaled(terms, b, a.constant());
   for (const Term& left : a.terms()) {
@@ -207,7 +210,10 @@ Index rebuild(const Atom& atom, std::span<const Index> operands) {
 }
 
 Index substitute(const Index& index, const Substitution& substitution) {
+  const auto is_replaced = [&](const auto& pair) { return index.mentions(pair.first); };
+  if (std::ranges::none_of(substitution, is_replaced)) return index;
   std::vector<Term> terms;
+  terms.reserve(index.terms().size() + 1);
   int64_t constant = index.constant();
   bool changed = false;
   for (const Term& term : index.terms()) {
@@ -231,7 +237,7 @@ int64_t evaluate(const Index& index, const Substitution& substitution) {
 void for_each_atom(const Index& index, const std::function<void(const Index&)>& visit) {
   for (const Term& term : index.terms()) {
     for (const Index& operand : term.atom->operands) for_each_atom(operand, visit);
-    visit(Index(term.atom));
+    visit(index.as_atom() ? index : Index(term.atom));
   }
 }
 

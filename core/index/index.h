@@ -21,6 +21,7 @@ struct Range {
   static constexpr int64_t kUnbounded = std::numeric_limits<int64_t>::max();
   int64_t low = -kUnbounded;
   int64_t high = kUnbounded;
+  bool operator==(const Range&) const = default;
 };
 
 struct Atom;

@@ -1,5 +1,6 @@
 #include "core/kernel/dump.h"
 
+#include <array>
 #include <utility>
 
 #include "core/match.h"
@@ -41,14 +42,26 @@ std::string let_text(const Kernel& kernel, const Let& let) {
               expression_text(kernel, let.value));
 }
 
+std::string bindings_text(const Kernel& kernel, const std::vector<Binding>& bindings) {
+  return join(bindings, "", [&](const Binding& binding) {
+    return text(" with {} = {}", to_string(binding.variable), buffer_text(kernel, binding.tile));
+  });
+}
+
+std::string_view verb_of(Combine combine, std::string_view plain) {
+  return combine == Combine::Replace ? plain : name_of(combine);
+}
+
 std::string copy_text(const Kernel& kernel, const Copy& copy) {
   const auto end_text = [&](BufferId id) {
     const bool in_memory = id >= 0 && std::cmp_less(id, kernel.buffers.size()) &&
                            kernel.buffers[id].space != Space::Registers;
     return in_memory ? element_text(kernel, id, copy.address) : buffer_text(kernel, id);
   };
-  return text("copy {} <- {}{}", end_text(copy.to), end_text(copy.from),
-              copy.guard.always() ? "" : " if " + to_string(copy.guard));
+  return text("{} {}{} <- {}{}{}{}", verb_of(copy.combine, "copy"), end_text(copy.to),
+              copy.to_cluster ? " of every rank" : "", end_text(copy.from),
+              copy.guard.always() ? "" : " if " + to_string(copy.guard),
+              bindings_text(kernel, copy.bindings), copy.streams ? ", streamed" : "");
 }
 
 std::string buffer_line(const Kernel& kernel, BufferId id) {
@@ -59,9 +72,14 @@ std::string buffer_line(const Kernel& kernel, BufferId id) {
                 kernel.writes(id) ? ", written" : "");
   }
   const std::string array = text("{}[{}] align {}", typed, buffer.size, buffer.alignment);
-  if (buffer.space == Space::Shared) return text("shared {}, at byte {}", array, buffer.offset);
-  return text("registers {}{}", array,
-              buffer.layout.digits.empty() ? "" : " " + to_string(buffer.layout));
+  if (buffer.space == Space::Shared) {
+    constexpr std::array kNotes = {"", ", by group", ", private", ", ring", ", mbarriers"};
+    return text("shared {}, at byte {}{}", array, buffer.offset,
+                kNotes.at(static_cast<size_t>(buffer.sharing)));
+  }
+  return text("registers {}{}{}", array,
+              buffer.layout.digits.empty() ? "" : " " + to_string(buffer.layout),
+              buffer.storage ? text(", in storage{}", *buffer.storage) : "");
 }
 
 std::string size_line(const Index& size) {
@@ -70,15 +88,37 @@ std::string size_line(const Index& size) {
               range.high == Range::kUnbounded ? "" : std::to_string(range.high));
 }
 
+std::string indices_text(const std::vector<Index>& indices) {
+  return join(indices, ", ", [](const Index& index) { return to_string(index); });
+}
+
+std::string map_text(const Kernel& kernel, const TensorMap& map) {
+  return element_text(kernel, map.tensor, map.offset) +
+         join(map.dimensions, "", [](const TensorMap::Dimension& dimension) {
+           return text(" ({} of {} by {})", dimension.box, to_string(dimension.extent),
+                       to_string(dimension.stride));
+         });
+}
+
+std::string loop_text(const For& loop) {
+  std::string line = text("for {} < {}{}", to_string(loop.variable), to_string(loop.extent),
+                          loop.unrolled ? " unrolled" : "");
+  if (!loop.ring) return line;
+  return text("{} {}, {} ahead in {} slots", line,
+              loop.ring->buffering == Buffering::Pipelined ? "pipelined" : "warp-specialized",
+              loop.ring->prefetch, loop.ring->stages);
+}
+
 class Printer {
  public:
   explicit Printer(const Kernel& kernel) : kernel_(kernel) {}
 
   std::string print() && {
     const auto [x, y, z] = kernel_.block_shape;
-    line(0, text("kernel {}: {} blocks of ({}, {}, {}) threads, {} shared bytes, {} indices",
-                 kernel_.name, to_string(kernel_.blocks), x, y, z, kernel_.shared_bytes,
-                 name_of(kernel_.index_dtype)));
+    line(0, text("kernel {}: {} blocks of ({}, {}, {}) threads{}, {} shared bytes, {} indices",
+                 kernel_.name, to_string(kernel_.blocks), x, y, z,
+                 kernel_.cluster == 1 ? "" : text(" in clusters of {}", kernel_.cluster),
+                 kernel_.shared_bytes, name_of(kernel_.index_dtype)));
     declarations();
     line(0, "body");
     block(1, kernel_.body);
@@ -100,7 +140,17 @@ class Printer {
     for (size_t i = 0; i < kernel_.divisors.size(); ++i) {
       line(1, text("divisor{} = {}", i, to_string(kernel_.divisors[i])));
     }
+    for (size_t i = 0; i < kernel_.tensor_maps.size(); ++i) {
+      line(1, text("map{} = {}", i, map_text(kernel_, kernel_.tensor_maps[i])));
+    }
+    if (kernel_.most_blocks) line(1, text("at most {} blocks", to_string(*kernel_.most_blocks)));
+    if (kernel_.resident_blocks > 0) line(1, text("{} resident blocks", kernel_.resident_blocks));
+    if (kernel_.launch_registers > 0) line(1, text("{} registers", kernel_.launch_registers));
     buffers(Space::Shared);
+    for (size_t i = 0; i < kernel_.register_storage.size(); ++i) {
+      const auto [bytes, alignment] = kernel_.register_storage[i];
+      line(1, text("storage{}: {} bytes align {}", i, bytes, alignment));
+    }
     buffers(Space::Registers);
   }
 
@@ -124,6 +174,12 @@ class Printer {
             line(depth, "else");
             block(depth + 1, branch.otherwise);
           },
+          [&](const Elect& elect) { block(depth + 1, elect.body); },
+          [&](const Roles& roles) {
+            block(depth + 1, roles.async);
+            line(depth, "compute role");
+            block(depth + 1, roles.compute);
+          },
           [](const auto&) {});
     }
   }
@@ -139,23 +195,41 @@ std::string to_string(const Kernel& kernel) { return Printer(kernel).print(); }
 std::string headline(const Kernel& kernel, const Statement& statement) {
   const auto buffer = [&](BufferId id) { return buffer_text(kernel, id); };
   const auto element = [&](BufferId id, const Index& at) { return element_text(kernel, id, at); };
+  const auto mbarrier = [&](const Mbarrier& at) { return element(at.buffer, at.index); };
   const auto fold_text = [&](const Fold& fold) {
     return text("{} <- {} over {}", buffer(fold.to), name_of(fold.op), buffer(fold.from));
   };
   return match(
-      statement.kind(),
-      [](const For& loop) {
-        return text("for {} < {}{}", to_string(loop.variable), to_string(loop.extent),
-                    loop.unrolled ? " unrolled" : "");
+      statement.kind(), [](const For& loop) { return loop_text(loop); },
+      [](const Barrier& barrier) {
+        constexpr std::array kNames = {"group barrier", "barrier", "cluster barrier"};
+        return std::string(kNames.at(static_cast<size_t>(barrier.scope)));
       },
-      [](const Barrier&) { return std::string("barrier"); },
+      [](const Rendezvous& rendezvous) {
+        return text("cluster {}", rendezvous.half == Rendezvous::Half::Arrive ? "arrive" : "wait");
+      },
       [&](const Copy& copy) { return copy_text(kernel, copy); },
-      [&](const Map& map) { return "map " + buffer(map.tile); },
+      [&](const Map& map) {
+        return "map " + buffer(map.tile) + bindings_text(kernel, map.bindings);
+      },
       [&](const Reduce& reduce) { return "reduce " + join(reduce.folds, ", ", fold_text); },
+      [&](const Prefix& prefix) {
+        return text("prefix {}, {} <- {} along {}", buffer(prefix.to), buffer(prefix.total),
+                    name_of(prefix.op), buffer(prefix.from));
+      },
+      [&](const Mma& mma) {
+        return text("mma {} += {} * {}", buffer(mma.total), buffer(mma.a), buffer(mma.b));
+      },
       [&](const Let& let) { return let_text(kernel, let); },
       [](const If& branch) { return "if " + to_string(branch.guard); },
       [](const LetIndex& let) {
         return text("{} = {}", to_string(let.variable), to_string(let.value));
+      },
+      [](const LetLeast& let) {
+        return text("{} = least({})", to_string(let.variable), indices_text(let.values));
+      },
+      [](const LetLookup& let) {
+        return text("{} = {}", to_string(let.variable), local_text(let.value));
       },
       [](const LetQuotient& let) {
         return text("{} = quotient({}, divisor{})", to_string(let.variable),
@@ -165,13 +239,56 @@ std::string headline(const Kernel& kernel, const Statement& statement) {
         return text("{} = {}", element(write.buffer, write.index), local_text(write.value));
       },
       [&](const Move& move) {
-        return text("move {} <- {} x{}", element(move.to, move.to_index),
+        return text("{} {}{} <- {} x{}", verb_of(move.combine, "move"),
+                    element(move.to, move.to_index),
+                    move.peer ? " of rank " + to_string(*move.peer) : "",
                     element(move.from, move.from_index), move.count);
       },
       [&](const Clear& clear) {
         return text("clear {} x{}", element(clear.buffer, clear.index), clear.count);
       },
-      [&](const KeepPacked& keep) { return "keep_packed " + buffer(keep.buffer); });
+      [&](const Prefetch& prefetch) {
+        return text("prefetch {} + {} * ({})",
+                    element_text(kernel, prefetch.buffer, prefetch.index), prefetch.lookahead.count,
+                    to_string(prefetch.lookahead.stride));
+      },
+      [&](const KeepPacked& keep) { return "keep_packed " + buffer(keep.buffer); },
+      [&](const Claim& claim) { return "claim " + buffer(claim.buffer); },
+      [](const NamedBarrier& barrier) {
+        return text("barrier {} of {} threads", to_string(barrier.id), barrier.threads);
+      },
+      [](const Elect&) { return std::string("elect"); },
+      [](const SetRegisters& set) { return text("set_registers {}", set.count); },
+      [](const Roles& roles) { return "async role if " + to_string(roles.is_async); },
+      [&](const InitMbarrier& init) {
+        return text("init {} for {} arrivals", mbarrier(init.mbarrier), init.arrivals);
+      },
+      [&](const Arrive& arrive) {
+        return text("arrive {}{}", mbarrier(arrive.mbarrier),
+                    arrive.after == Arrive::After::AsyncMoves ? " after async moves" : "");
+      },
+      [&](const ExpectBytes& expect) {
+        return text("expect {} bytes on {}", to_string(expect.bytes), mbarrier(expect.mbarrier));
+      },
+      [&](const AwaitPhase& await) {
+        return text("await {} parity {}", mbarrier(await.mbarrier), to_string(await.parity));
+      },
+      [&](const AsyncMove& move) {
+        return text("async_move {} <- {} x{}", element(move.to, move.to_index),
+                    element(move.from, move.from_index), move.count);
+      },
+      [](const CommitMoves&) { return std::string("commit_moves"); },
+      [](const AwaitMoves& await) { return text("await_moves but {}", await.pending); },
+      [](const ProxyFence&) { return std::string("proxy_fence"); },
+      [&](const BulkMove& move) {
+        return text("bulk_move {} <- {} x{} on {}", element(move.to, move.to_index),
+                    element(move.from, move.from_index), to_string(move.count),
+                    mbarrier(move.mbarrier));
+      },
+      [&](const TensorMove& move) {
+        return text("tensor_move {} <- map{}[{}] on {}", element(move.to, move.to_index), move.map,
+                    indices_text(move.origin), mbarrier(move.mbarrier));
+      });
 }
 
 }  // namespace wf

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "core/error.h"
+#include "core/match.h"
 
 namespace wf {
 namespace {
@@ -13,7 +14,30 @@ template <typename Result, typename AnyStatement>
 std::vector<Result*> blocks_of(AnyStatement& statement) {
   if (auto* loop = std::get_if<For>(&statement.kind())) return {&loop->body};
   if (auto* branch = std::get_if<If>(&statement.kind())) return {&branch->then, &branch->otherwise};
+  if (auto* elect = std::get_if<Elect>(&statement.kind())) return {&elect->body};
+  if (auto* roles = std::get_if<Roles>(&statement.kind())) return {&roles->async, &roles->compute};
   return {};
+}
+
+using Buffers = std::vector<BufferId>;
+
+Buffers with_tiles(Buffers buffers, const std::vector<Binding>& bindings) {
+  for (const Binding& binding : bindings) buffers.push_back(binding.tile);
+  return buffers;
+}
+
+Buffers tiles_of(const Map& map) {
+  Buffers tiles = {map.tile};
+  for (const Let& let : map.body) {
+    if (const auto* element = std::get_if<TileElement>(&let.value)) tiles.push_back(element->tile);
+  }
+  return with_tiles(std::move(tiles), map.bindings);
+}
+
+Buffers tiles_of(const Reduce& reduce) {
+  Buffers tiles;
+  for (const Fold& fold : reduce.folds) tiles.insert(tiles.end(), {fold.from, fold.to});
+  return tiles;
 }
 
 }  // namespace
@@ -64,10 +88,54 @@ uint64_t reciprocal(int64_t divisor) {
   return shift << 32 | multiplier;
 }
 
+std::vector<Index> numbers_of(const TensorMap& map) {
+  std::vector<Index> numbers = {map.offset};
+  for (const TensorMap::Dimension& dimension : map.dimensions) {
+    numbers.insert(numbers.end(), {dimension.extent, dimension.stride});
+  }
+  return numbers;
+}
+
+Digit digit_of(const Kernel& kernel, const Prefix& prefix) {
+  const Layout& total = kernel.buffers[prefix.total].layout;
+  const Layout along =
+      kernel.buffers[prefix.to].layout.keep([&](const Digit& digit) { return !total.has(digit); });
+  if (along.digits.size() != 1) {
+    fail(ErrorCode::Internal, "kernel {}: a prefix runs along {}", kernel.name, to_string(along));
+  }
+  return along.digits[0];
+}
+
 std::vector<Block*> inner_blocks(Statement& statement) { return blocks_of<Block>(statement); }
 
 std::vector<const Block*> inner_blocks(const Statement& statement) {
   return blocks_of<const Block>(statement);
+}
+
+std::vector<BufferId> buffers_of(const Statement& statement) {
+  return match(
+      statement.kind(),
+      [](const Copy& copy) { return with_tiles({copy.from, copy.to}, copy.bindings); },
+      [](const Map& map) { return tiles_of(map); },
+      [](const Reduce& reduce) { return tiles_of(reduce); },
+      [](const Prefix& prefix) { return Buffers{prefix.from, prefix.to, prefix.total}; },
+      [](const Mma& mma) { return Buffers{mma.a, mma.b, mma.total}; },
+      [](const Let& let) {
+        const auto* read = std::get_if<Read>(&let.value);
+        return read == nullptr ? Buffers{} : Buffers{read->buffer};
+      },
+      [](const Write& write) { return Buffers{write.buffer}; },
+      [](const Move& move) { return Buffers{move.from, move.to}; },
+      [](const Clear& clear) { return Buffers{clear.buffer}; },
+      [](const Prefetch& prefetch) { return Buffers{prefetch.buffer}; },
+      [](const KeepPacked& keep) { return Buffers{keep.buffer}; },
+      [](const AsyncMove& move) { return Buffers{move.from, move.to}; },
+      [](const BulkMove& move) { return Buffers{move.from, move.to, move.mbarrier.buffer}; },
+      [](const TensorMove& move) { return Buffers{move.to, move.mbarrier.buffer}; },
+      [](const auto& other) {
+        if constexpr (requires { other.mbarrier; }) return Buffers{other.mbarrier.buffer};
+        return Buffers{};
+      });
 }
 
 void for_each_statement(const Block& block, const std::function<void(const Statement&)>& visit) {

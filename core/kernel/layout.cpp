@@ -1,6 +1,7 @@
 #include "core/kernel/layout.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "core/error.h"
@@ -17,20 +18,9 @@ void add_digit(Layout& layout, const Index& axis, int64_t size, Unit unit) {
   layout.digits.push_back({axis, variable, size, unit, stride});
 }
 
-Index number_of(const Layout& layout) {
-  Index number = 0;
-  int64_t weight = 1;
-  for (const Digit& digit : layout.digits) {
-    number = number + digit.variable * weight;
-    weight *= digit.size;
-  }
-  return number;
-}
-
 std::string digit_text(const Digit& digit) {
-  const bool in_registers = digit.unit == Unit::Register;
-  const char* unit = in_registers ? "registers" : digit.unit == Unit::Lane ? "lanes" : "warps";
-  return text("{} {}", digit.size, unit);
+  constexpr std::array kUnits = {"registers", "lanes", "warps", "blocks"};
+  return text("{} {}", digit.size, kUnits.at(static_cast<size_t>(digit.unit)));
 }
 
 }  // namespace
@@ -47,6 +37,13 @@ void Layout::add_threads(const Index& axis, int64_t size) {
   }
   add_digit(*this, axis, lanes, Unit::Lane);
   add_digit(*this, axis, size / lanes, Unit::Warp);
+}
+
+void Layout::add_blocks(const Index& axis, int64_t size) {
+  if (size > 1 && count(Unit::Block) > 1) {
+    fail(ErrorCode::Internal, "layout: {} already spans its cluster", to_string(*this));
+  }
+  add_digit(*this, axis, size, Unit::Block);
 }
 
 bool Layout::has(const Digit& digit) const {
@@ -68,11 +65,21 @@ int64_t Layout::extent(const Index& axis) const {
 }
 
 Index Layout::coordinate(const Index& axis) const {
-  return number_of(keep([&](const Digit& digit) { return digit.axis == axis; }));
+  return keep([&](const Digit& digit) { return digit.axis == axis; }).number();
 }
 
 Index Layout::register_number() const {
-  return number_of(keep([](const Digit& digit) { return digit.unit == Unit::Register; }));
+  return keep([](const Digit& digit) { return digit.unit == Unit::Register; }).number();
+}
+
+Index Layout::number() const {
+  Index number = 0;
+  int64_t weight = 1;
+  for (const Digit& digit : digits) {
+    number = number + digit.variable * weight;
+    weight *= digit.size;
+  }
+  return number;
 }
 
 std::vector<Index> Layout::axes() const {

@@ -11,7 +11,7 @@ namespace wf {
 
 constexpr int kWarpSize = 32;
 
-enum class Unit { Register, Lane, Warp };
+enum class Unit { Register, Lane, Warp, Block };
 
 // One digit of the coordinate along a tile axis.
 struct Digit {
@@ -19,7 +19,7 @@ struct Digit {
   Index variable;  // stands for this digit, and tells it from the others
   int64_t size;
   Unit unit;
-  int64_t stride;  // the digit is (lane or warp number / stride) % size; unused for registers
+  int64_t stride;  // the digit is (lane, warp or rank / stride) % size; unused for registers
 
   bool operator==(const Digit&) const = default;
 };
@@ -33,6 +33,8 @@ struct Layout {
   // the fastest lane up, so the threads taken so far must always divide a warp or fill whole warps.
   void add_registers(const Index& axis, int64_t size);
   void add_threads(const Index& axis, int64_t size);
+  // The block's rank in its cluster. A layout has at most one such digit, of the cluster's size.
+  void add_blocks(const Index& axis, int64_t size);
 
   bool has(const Digit& digit) const;
   int64_t size() const;            // elements in the tile
@@ -43,6 +45,7 @@ struct Layout {
   // In terms of the digits' variables.
   Index coordinate(const Index& axis) const;
   Index register_number() const;
+  Index number() const;  // of an element among all the tile's
 
   template <typename Predicate>
   Layout keep(Predicate wanted) const {

@@ -1,158 +1,40 @@
 #include "core/kernel/verify.h"
 
-#include <algorithm>
-#include <bit>
-#include <string_view>
 #include <unordered_map>
-#include <unordered_set>
 #include <utility>
 
-#include "core/error.h"
-#include "core/kernel/dump.h"
+#include "core/kernel/verify_async.h"
+#include "core/kernel/verify_context.h"
 #include "core/match.h"
 
 namespace wf {
 namespace {
 
-bool is_power_of_two(int64_t n) { return n > 0 && std::has_single_bit(static_cast<uint64_t>(n)); }
-
-bool is_variable(const Index& index) {
-  const Atom* atom = index.as_atom();
-  return atom != nullptr && atom->kind == Atom::Kind::Variable;
-}
-
-template <typename Items>
-bool has_position(const Items& items, int position) {
-  return position >= 0 && std::cmp_less(position, items.size());
-}
-
-// For primitives whose operands share one dtype.
-bool is_defined_on(Op op, DType dtype) {
-  if (compute_dtype(dtype) != dtype) return false;
-  if (op == Op::FastExp || op == Op::FastDivide || op == Op::FastRsqrt) return dtype == DType::F32;
-  if (op == Op::Maximum || op == Op::Minimum) return true;
-  if (op == Op::Fma) return is_float(dtype);
-  switch (info_of(op).typing) {
-    case Typing::Compare: return true;
-    case Typing::Float:
-    case Typing::Predicate: return is_float(dtype);
-    case Typing::Bitwise: return !is_float(dtype);
-    case Typing::Integer: return is_integer(dtype);
-    default: return dtype != DType::Bool;
-  }
-}
-
-class Verifier {
+class Verifier : VerifyContext {
  public:
-  Verifier(const Kernel& kernel, Level level) : kernel_(kernel), level_(level) {}
+  Verifier(const Kernel& kernel, Level level) : VerifyContext(kernel), level_(level) {}
 
   void run() {
-    check_buffers();
-    if (kernel_.threads() <= 0 || kernel_.threads() % kWarpSize != 0) {
-      reject("{} threads are not whole warps", kernel_.threads());
-    }
-    if (kernel_.index_dtype != DType::I32 && kernel_.index_dtype != DType::I64) {
-      reject("indices cannot be {}", name_of(kernel_.index_dtype));
-    }
-    for (const Index& size : kernel_.sizes) define(size, Known::AtRunTime);
-    use(kernel_.blocks);
-    for (const Index& divisor : kernel_.divisors) use(divisor);
+    verify_declarations(kernel(), level_);
+    for (const Index& size : kernel().sizes) define(size, Known::AtRunTime);
+    use(kernel().blocks);
+    for (const Index& divisor : kernel().divisors) use(divisor);
+    if (const std::optional<Index>& most = kernel().most_blocks) use(*most);
+    check_tensor_maps(*this);
     define(Kernel::block(), Known::AtRunTime);
-    if (level_ == Level::Thread) define(kernel_.thread(), Known::AtRunTime);
-    check(kernel_.body);
+    if (level_ == Level::Thread) define(kernel().thread(), Known::AtRunTime);
+    check(kernel().body);
+    if (level_ == Level::Thread) verify_sharing(kernel());
   }
 
  private:
-  // When an index variable's value is known.
-  enum class Known { AtRunTime, WhenUnrolled };
-
-  struct Local {
-    DType dtype;
-    bool visible;
-  };
-
-  // Ends the lives of the variables and locals that are defined during its own.
-  class Scope {
-   public:
-    explicit Scope(Verifier& verifier)
-        : verifier_(verifier), outer_(std::exchange(verifier.scope_, this)) {}
-    Scope(const Scope&) = delete;
-    Scope& operator=(const Scope&) = delete;
-    ~Scope() {
-      for (const std::string& name : variables) verifier_.variables_.erase(name);
-      for (Local* local : locals) local->visible = false;
-      verifier_.scope_ = outer_;
-    }
-
-    std::vector<std::string> variables;
-    std::vector<Local*> locals;
-
-   private:
-    Verifier& verifier_;
-    Scope* outer_;
-  };
-
-  template <typename... Args>
-  [[noreturn]] void reject(fmt::format_string<Args...> pattern, Args&&... arguments) const {
-    fail(ErrorCode::Internal, "kernel {} is malformed{}: {}", kernel_.name,
-         statement_ == nullptr ? "" : text(" at `{}`", headline(kernel_, *statement_)),
-         text(pattern, std::forward<Args>(arguments)...));
-  }
-
   void expect_level(Level level) const {
     if (level_ != level) {
       reject("this belongs to the {} level", level == Level::Tile ? "tile" : "thread");
     }
   }
 
-  void expect_dtype(std::string_view what, DType actual, DType expected) const {
-    if (actual != expected) reject("{} is {}, not {}", what, name_of(actual), name_of(expected));
-  }
-
   // Buffers -----------------------------------------------------------------------------------
-
-  void check_buffers() const {
-    std::unordered_set<std::string_view> names;
-    bool past_globals = false;
-    for (const Buffer& buffer : kernel_.buffers) {
-      if (!names.insert(buffer.name).second) reject("two buffers are named {}", buffer.name);
-      if (buffer.space != Space::Global) {
-        past_globals = true;
-      } else if (past_globals) {
-        reject("the global buffer {} follows one that is not", buffer.name);
-      }
-      if (!is_power_of_two(buffer.alignment)) {
-        reject("the alignment of {}, {}, is not a power of two", buffer.name, buffer.alignment);
-      }
-      if (buffer.space == Space::Shared && level_ == Level::Thread) check_placement(buffer);
-    }
-  }
-
-  void check_placement(const Buffer& shared) const {
-    const int64_t end = shared.offset + shared.size * size_of(shared.dtype);
-    if (shared.offset < 0 || end > kernel_.shared_bytes) {
-      reject("{} takes bytes {} to {} of {} shared bytes", shared.name, shared.offset, end,
-             kernel_.shared_bytes);
-    }
-    if (shared.offset % alignment_of(shared) != 0) {
-      reject("{} is at byte {}, but needs alignment {}", shared.name, shared.offset,
-             alignment_of(shared));
-    }
-  }
-
-  static int alignment_of(const Buffer& buffer) {
-    return std::max(buffer.alignment, size_of(buffer.dtype));
-  }
-
-  const Buffer& buffer(BufferId id) const {
-    if (!has_position(kernel_.buffers, id)) reject("there is no buffer {}", id);
-    return kernel_.buffers[id];
-  }
-
-  const Buffer& registers(BufferId id) const {
-    if (buffer(id).space != Space::Registers) reject("{} is not in registers", buffer(id).name);
-    return buffer(id);
-  }
 
   // Returns the end that is in registers.
   const Buffer& check_ends(BufferId to_id, BufferId from_id) const {
@@ -163,6 +45,33 @@ class Verifier {
     }
     expect_dtype(from.name, from.dtype, to.dtype);
     return to.space == Space::Registers ? to : from;
+  }
+
+  void check_combine(Combine combine, const Buffer& to) const {
+    if (combine != Combine::Replace &&
+        (to.space != Space::Global || !is_defined_on(combine, to.dtype))) {
+      reject("{} cannot store to {}", name_of(combine), to.name);
+    }
+  }
+
+  void expect_cluster() const {
+    if (kernel().cluster == 1) reject("the kernel has no clusters");
+  }
+
+  void check_remote(const Buffer& to) const {
+    expect_cluster();
+    if (to.space != Space::Shared || to.sharing == Sharing::Private)
+      reject("no other block can store to {}", to.name);
+  }
+
+  void check_fold(Op op, const Buffer& to, const Buffer& from) const {
+    expect_dtype(from.name, from.dtype, to.dtype);
+    expect_digits_within(to, from);
+    const bool combines =
+        op == Op::Add || op == Op::Multiply || op == Op::Maximum || op == Op::Minimum;
+    if (!combines || !is_defined_on(op, to.dtype)) {
+      reject("{} cannot fold {}", name_of(op), name_of(to.dtype));
+    }
   }
 
   void expect_digits_within(const Buffer& part, const Buffer& whole) const {
@@ -176,33 +85,20 @@ class Verifier {
 
   // Index variables ---------------------------------------------------------------------------
 
-  void define(const Index& variable, Known known) {
-    if (!is_variable(variable)) reject("{} is not a variable", to_string(variable));
-    if (!variables_.emplace(variable.name(), known).second) {
-      reject("the variable {} is already defined", variable.name());
-    }
-    if (scope_ != nullptr) scope_->variables.push_back(variable.name());
-  }
-
   void define_axes(const Buffer& tile) {
     for (const Digit& digit : tile.layout.digits) {
-      if (!variables_.contains(digit.axis.name())) define(digit.axis, Known::AtRunTime);
+      for (const Index& variable : {digit.axis, digit.variable}) {
+        if (!is_defined(variable)) define(variable, Known::AtRunTime);
+      }
     }
   }
 
-  Known use(const Index& index) const {
-    Known known = Known::WhenUnrolled;
-    for_each_atom(index, [&](const Index& atom) {
-      if (!is_variable(atom)) return;
-      const auto found = variables_.find(atom.name());
-      if (found == variables_.end()) reject("the variable {} is not in scope", atom.name());
-      if (found->second == Known::AtRunTime) known = Known::AtRunTime;
-    });
-    return known;
-  }
-
-  void use(const Guard& guard) const {
-    for (const Index& negative : guard.negatives()) use(negative);
+  void bind(const std::vector<Binding>& bindings, const Buffer& tile) {
+    for (const Binding& binding : bindings) {
+      expect_dtype("a bound tile", registers(binding.tile).dtype, DType::I64);
+      expect_digits_within(buffer(binding.tile), tile);
+      define(binding.variable, Known::AtRunTime);
+    }
   }
 
   // Registers have no addresses: an index that is not known once unrolled sends them to memory.
@@ -213,12 +109,6 @@ class Verifier {
   }
 
   // Locals ------------------------------------------------------------------------------------
-
-  DType use_local(LocalId id) const {
-    const auto found = locals_.find(id);
-    if (found == locals_.end() || !found->second.visible) reject("%{} is not in scope", id);
-    return found->second.dtype;
-  }
 
   DType dtype_of(const Apply& apply, DType declared) const {
     const OpInfo& info = info_of(apply.op);
@@ -248,10 +138,10 @@ class Verifier {
     const DType dtype = match(
         let.value, [](const Literal& literal) { return literal.value.dtype; },
         [&](const ScalarArgument& argument) {
-          if (!has_position(kernel_.scalars, argument.position)) {
+          if (!has_position(kernel().scalars, argument.position)) {
             reject("there is no scalar {}", argument.position);
           }
-          return kernel_.scalars[argument.position];
+          return kernel().scalars[argument.position];
         },
         [&](const Test& test) {
           use(test.guard);
@@ -280,9 +170,7 @@ class Verifier {
           return use_local(shuffle.value);
         });
     expect_dtype("the value", dtype, let.dtype);
-    const auto [local, is_new] = locals_.emplace(let.local, Local{let.dtype, true});
-    if (!is_new) reject("%{} is defined twice", let.local);
-    scope_->locals.push_back(&local->second);
+    define_local(let.local, let.dtype);
   }
 
   // Statements --------------------------------------------------------------------------------
@@ -290,9 +178,15 @@ class Verifier {
   void check(const Block& block) {
     const Scope scope(*this);
     for (const Statement& statement : block) {
-      statement_ = &statement;
+      stand_at(statement);
       match(
-          statement.kind(), [&](const For& loop) { check(loop); }, [](const Barrier&) {},
+          statement.kind(), [&](const For& loop) { check(loop); },
+          [&](const Barrier& barrier) {
+            if (barrier.scope == Barrier::Scope::Cluster) expect_cluster();
+            if (barrier.scope == Barrier::Scope::Group) expect_level(Level::Tile);
+          },
+          [&](const Rendezvous&) { expect_cluster(); },
+          [&](const Roles& roles) { check(roles, statement); },
           [&](const auto& kind) {
             expect_level(level_of(kind));
             check(kind);
@@ -302,14 +196,19 @@ class Verifier {
 
   template <typename Kind>
   static Level level_of(const Kind& /*kind*/) {
-    constexpr bool kTile =
-        std::is_same_v<Kind, Copy> || std::is_same_v<Kind, Map> || std::is_same_v<Kind, Reduce>;
+    constexpr bool kTile = std::is_same_v<Kind, Copy> || std::is_same_v<Kind, Map> ||
+                           std::is_same_v<Kind, Reduce> || std::is_same_v<Kind, Prefix> ||
+                           std::is_same_v<Kind, Mma>;
     return kTile ? Level::Tile : Level::Thread;
   }
 
   void check(const For& loop) {
     use(loop.extent);
     if (loop.unrolled && !loop.extent.is_constant()) reject("its extent is not constant");
+    if (loop.ring) {
+      expect_level(Level::Tile);
+      check_ring(*this, *loop.ring);
+    }
     const Scope scope(*this);
     define(loop.variable, loop.unrolled ? Known::WhenUnrolled : Known::AtRunTime);
     check(loop.body);
@@ -317,9 +216,14 @@ class Verifier {
 
   void check(const Copy& copy) {
     const Scope scope(*this);
-    define_axes(check_ends(copy.to, copy.from));
+    const Buffer& tile = check_ends(copy.to, copy.from);
+    check_combine(copy.combine, buffer(copy.to));
+    if (copy.to_cluster) check_remote(buffer(copy.to));
+    define_axes(tile);
+    bind(copy.bindings, tile);
     use(copy.address);
     use(copy.guard);
+    check_streaming(*this, copy);
   }
 
   void check(const Map& map) {
@@ -328,9 +232,10 @@ class Verifier {
     expect_dtype("the last local", map.body.back().dtype, tile.dtype);
     const Scope scope(*this);
     define_axes(tile);
+    bind(map.bindings, tile);
     for (const Let& let : map.body) {
       inner_ = let;
-      statement_ = &inner_;
+      stand_at(inner_);
       check_let(let, &tile);
     }
   }
@@ -339,21 +244,32 @@ class Verifier {
     std::unordered_map<BufferId, const Fold*> writers;
     for (const Fold& fold : reduce.folds) writers.emplace(fold.to, &fold);
     for (const Fold& fold : reduce.folds) {
-      const Buffer& to = registers(fold.to);
-      const Buffer& from = registers(fold.from);
-      expect_dtype(from.name, from.dtype, to.dtype);
-      expect_digits_within(to, from);
-      const bool combines = fold.op == Op::Add || fold.op == Op::Multiply ||
-                            fold.op == Op::Maximum || fold.op == Op::Minimum;
-      if (!combines || !is_defined_on(fold.op, to.dtype)) {
-        reject("{} cannot fold {}", name_of(fold.op), name_of(to.dtype));
-      }
+      check_fold(fold.op, registers(fold.to), registers(fold.from));
       for (const BufferId id : {fold.to, fold.from}) {
         const auto writer = writers.find(id);
         if (writer != writers.end() && writer->second != &fold) {
           reject("the folds are not independent: another one writes {}", buffer(id).name);
         }
       }
+    }
+  }
+
+  void check(const Prefix& prefix) const {
+    check_fold(prefix.op, registers(prefix.total), registers(prefix.from));
+    check_fold(prefix.op, registers(prefix.total), registers(prefix.to));
+    if (buffer(prefix.from).layout.size() != buffer(prefix.to).layout.size()) {
+      reject("{} and {} differ in size", buffer(prefix.from).name, buffer(prefix.to).name);
+    }
+    digit_of(kernel(), prefix);
+  }
+
+  void check(const Mma& mma) const {
+    const Buffer& total = registers(mma.total);
+    if (!is_defined_on(Op::Multiply, total.dtype))
+      reject("it cannot multiply {}", name_of(total.dtype));
+    for (const BufferId id : {mma.a, mma.b}) {
+      if (id == mma.total) reject("{} is both its total and a factor", total.name);
+      expect_dtype(registers(id).name, buffer(id).dtype, total.dtype);
     }
   }
 
@@ -365,10 +281,35 @@ class Verifier {
     check(branch.otherwise);
   }
 
+  void check(const Elect& elect) { check(elect.body); }
+
+  void check(const Roles& roles, const Statement& statement) {
+    expect_level(Level::Thread);
+    if (&statement != &kernel().body.back()) reject("it is not the kernel's last statement");
+    use(roles.is_async);
+    check(roles.async);
+    check(roles.compute);
+  }
+
   void check(const LetIndex& let) { define(let.variable, use(let.value)); }
 
+  void check(const LetLeast& let) {
+    if (let.values.empty()) reject("it has no values");
+    Known known = Known::WhenUnrolled;
+    for (const Index& value : let.values) {
+      if (use(value) == Known::AtRunTime) known = Known::AtRunTime;
+    }
+    define(let.variable, known);
+  }
+
+  void check(const LetLookup& let) {
+    expect_dtype("the value", use_local(let.value), DType::I64);
+    define(let.variable, Known::AtRunTime);
+  }
+
   void check(const LetQuotient& let) {
-    if (!has_position(kernel_.divisors, let.divisor)) reject("there is no divisor {}", let.divisor);
+    if (!has_position(kernel().divisors, let.divisor))
+      reject("there is no divisor {}", let.divisor);
     use(let.dividend);
     define(let.variable, Known::AtRunTime);
   }
@@ -385,10 +326,13 @@ class Verifier {
     if (!is_power_of_two(bytes) || bytes > kMaxAccessBytes) {
       reject("{} bytes are not a power of two up to {}", bytes, kMaxAccessBytes);
     }
-    for (const Buffer* end : {&to, &from}) {
-      if (alignment_of(*end) < bytes) {
-        reject("it moves {} bytes, but {} is aligned to {}", bytes, end->name, alignment_of(*end));
-      }
+    expect_aligned(to, bytes);
+    expect_aligned(from, bytes);
+    check_combine(move.combine, to);
+    if (move.combine != Combine::Replace && move.count != 1) reject("it combines a vector");
+    if (move.peer) {
+      check_remote(to);
+      use(*move.peer);
     }
     use_element(to, move.to_index);
     use_element(from, move.from_index);
@@ -399,15 +343,25 @@ class Verifier {
     if (clear.count <= 0) reject("it clears nothing");
   }
 
+  void check(const Prefetch& prefetch) const {
+    if (!kernel().is_for_cpu()) reject("only a CPU prefetches");
+    use(prefetch.index);
+    use(prefetch.lookahead.stride);
+  }
+
   void check(const KeepPacked& keep) const { registers(keep.buffer); }
 
-  const Kernel& kernel_;
+  void check(const Claim& claim) const { registers(claim.buffer); }
+
+  // A statement that has no check here or in verify_async.h does not compile.
+  void check(const auto& kind) const
+    requires requires(const VerifyContext& at) { check_async(at, kind); }
+  {
+    check_async(*this, kind);
+  }
+
   Level level_;
-  const Statement* statement_ = nullptr;  // the one that an error quotes
-  Statement inner_ = Barrier{};           // a Map's Let, as a statement to quote
-  Scope* scope_ = nullptr;
-  std::unordered_map<std::string, Known> variables_;
-  std::unordered_map<LocalId, Local> locals_;
+  Statement inner_ = Barrier{};  // a Map's Let, as a statement to quote
 };
 
 }  // namespace

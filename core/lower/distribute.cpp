@@ -1,197 +1,113 @@
 #include <algorithm>
 #include <map>
 
-#include "core/kernel/vector_width.h"
+#include "core/lower/element_writer.h"
+#include "core/lower/moves.h"
 #include "core/lower/passes.h"
+#include "core/lower/simd.h"
+#include "core/lower/thread_view.h"
 #include "core/match.h"
+#include "core/text.h"
 
 namespace wf {
 namespace {
 
-Layout registers_of(const Layout& layout) {
-  return layout.keep([](const Digit& digit) { return digit.unit == Unit::Register; });
-}
-
-// How far apart in the block the threads are that a lane or warp digit tells apart.
-int64_t thread_stride(const Digit& digit) {
-  return digit.unit == Unit::Warp ? digit.stride * kWarpSize : digit.stride;
-}
-
-Block repeat(const Index& variable, Block body) {
-  return {For{variable, variable.range().high + 1, true, std::move(body)}};
-}
-
-Block for_each_register(const Layout& layout, Block body) {
-  for (const Digit& digit : registers_of(layout).digits)
-    body = repeat(digit.variable, std::move(body));
-  return body;
-}
-
-Block only_if(const Guard& guard, Block then, Block otherwise) {
-  if (guard.always()) return then;
-  if (guard.never()) return otherwise;
-  return {If{guard, std::move(then), std::move(otherwise)}};
-}
-
-void append(Block& block, Block more) { std::ranges::move(more, std::back_inserter(block)); }
-
-// A Copy as one thread sees it, in terms of its register digits.
-struct Transfer {
-  BufferId tile;
-  BufferId memory;
-  bool loads;
-  Index position;  // in the tile's registers
-  Index address;
-  Guard guard;
-
-  Transfer at(const Index& digit, const Index& value) const {
-    const Substitution change = {{digit, value}};
-    return {tile,
-            memory,
-            loads,
-            substitute(position, change),
-            substitute(address, change),
-            substitute(guard, change)};
-  }
-
-  Block move(int count) const {
-    return {loads ? Move{tile, position, memory, address, count}
-                  : Move{memory, address, tile, position, count}};
-  }
-
-  Block guarded_move(int count) const {
-    return only_if(guard, move(count), loads ? Block{Clear{tile, position, count}} : Block{});
-  }
-};
-
-// Holds if the guard holds for each of `count` values of `step`. Nothing if that cannot be written.
-std::optional<Guard> throughout(const Guard& guard, const Index& step, int count) {
-  Guard all;
-  for (const Index& negative : guard.negatives()) {
-    const int64_t slope = negative.coefficient(step);
-    const Index start = negative - step * slope;
-    if (start.mentions(step)) return std::nullopt;
-    all = all & Guard::less(start + std::max<int64_t>(slope * (count - 1), 0), 0);
-  }
-  return all;
-}
-
-// Moves `width` elements from where `digit` is `first`. A vector that its guard cuts goes one by
-// one.
-Block move_vector(const Transfer& whole, const Index& digit, const Index& first, int width) {
-  const Index element = Index::counter("element", width);
-  const Transfer each = whole.at(digit, first + element);
-  const Transfer start = each.at(element, 0);
-  if (!each.guard.mentions(element)) return start.guarded_move(width);
-  Block singly = repeat(element, each.guarded_move(1));
-  const std::optional<Guard> uncut = throughout(each.guard, element, width);
-  return uncut ? only_if(*uncut, start.move(width), std::move(singly)) : singly;
-}
-
-class Distributor {
+class Distributor : ElementWriter {
  public:
-  explicit Distributor(const Kernel& kernel) : kernel_(kernel) {}
+  explicit Distributor(Kernel& kernel) : ElementWriter(kernel), team_(whole_block(kernel)) {}
 
   Block lower(const Block& block) {
     Block result;
     for (const Statement& statement : block) {
-      append(result,
-             match(
-                 statement.kind(),
-                 [&](const For& loop) -> Block {
-                   return {For{loop.variable, loop.extent, loop.unrolled, lower(loop.body)}};
-                 },
-                 [&](const Copy& copy) { return lower(copy); },
-                 [&](const Map& map) { return lower(map); },
-                 [&](const Reduce& reduce) { return lower(reduce); },
-                 [&](const auto&) -> Block { return {statement}; }));
+      append(result, match(
+                         statement.kind(), [&](const Copy& copy) { return lower(copy); },
+                         [&](const Map& map) { return lower(map); },
+                         [&](const Reduce& reduce) { return lower(reduce); },
+                         [&](const Prefix& prefix) { return lower(prefix); },
+                         [&](const Mma& mma) { return multiply_in_patches(*this, mma); },
+                         [&](const Roles& roles) { return lower(roles); },
+                         [&](const auto&) { return lower_inside(statement); }));
     }
     return result;
   }
 
  private:
-  const Layout& layout_of(BufferId tile) const { return kernel_.buffers[tile].layout; }
-
-  // Each tile axis, from the thread's number and the register digits.
-  Substitution coordinates_of(const Layout& layout) const {
-    Substitution thread_digits;
-    for (const Digit& digit : layout.digits) {
-      if (digit.unit == Unit::Register) continue;
-      thread_digits.emplace_back(digit.variable,
-                                 kernel_.thread() / thread_stride(digit) % digit.size);
-    }
-    Substitution coordinates;
-    for (const Index& axis : layout.axes()) {
-      coordinates.emplace_back(axis, substitute(layout.coordinate(axis), thread_digits));
-    }
-    return coordinates;
+  Block lower_inside(Statement statement) {
+    if (std::holds_alternative<Barrier>(statement.kind()) ||
+        std::holds_alternative<NamedBarrier>(statement.kind()))
+      ++phase_;
+    for (Block* inner : inner_blocks(statement)) *inner = lower(*inner);
+    return {std::move(statement)};
   }
 
-  // Of the threads that hold the same elements, the first.
-  Guard first_replica(const Layout& layout) const {
-    std::map<int64_t, int64_t> sizes = {{kernel_.threads(), 1}};  // by stride
-    for (const Digit& digit : layout.digits) {
-      if (digit.unit != Unit::Register) sizes[thread_stride(digit)] = digit.size;
-    }
-    Guard guard;
-    int64_t covered = 1;
-    for (const auto& [stride, size] : sizes) {
-      guard = guard & Guard::less(kernel_.thread() / covered % (stride / covered), 1);
-      covered = stride * size;
-    }
-    return guard;
+  Block lower(const Roles& roles) {
+    team_ = role_team(kernel(), kWarpGroupSize);
+    Block async = lower(roles.async);
+    team_ = role_team(kernel(), kernel().threads() - kWarpGroupSize);
+    return {Roles{roles.is_async, std::move(async), lower(roles.compute)}};
   }
 
-  Block lower(const Copy& copy) const {
-    const bool loads = kernel_.buffers[copy.to].space == Space::Registers;
-    const BufferId tile = loads ? copy.to : copy.from;
-    const BufferId memory = loads ? copy.from : copy.to;
-    const Substitution coordinates = coordinates_of(layout_of(tile));
-    const Transfer transfer{tile,
-                            memory,
-                            loads,
-                            layout_of(tile).register_number(),
-                            substitute(copy.address, coordinates),
-                            substitute(copy.guard, coordinates)};
-    Block body = move_registers(transfer, registers_of(layout_of(tile)));
-    return loads ? body : only_if(first_replica(layout_of(tile)), std::move(body), {});
+  // Defines each bound variable in `block`, under a new name that `coordinates` then leads to.
+  void bind(const std::vector<Binding>& bindings, Block& block, Substitution& coordinates) {
+    for (const auto& [variable, tile] : bindings) {
+      const LocalId value = read(block, tile);
+      const Index named = Index::variable(text("{}_{}", variable.name(), value), variable.range());
+      block.emplace_back(LetLookup{named, value});
+      coordinates.emplace_back(variable, named);
+    }
   }
 
-  // Vectors run along the fastest register digit, as wide as the address proves.
-  Block move_registers(const Transfer& transfer, Layout registers) const {
-    if (registers.digits.empty()) return transfer.guarded_move(1);
-    const Digit fastest = registers.digits.front();
-    const Buffer& memory = kernel_.buffers[transfer.memory];
-    const int width =
-        vector_width(transfer.address, fastest.variable, memory.dtype, memory.alignment);
-    if (width == 1) return for_each_register(registers, transfer.guarded_move(1));
+  Block lower(const Copy& copy) {
+    const BufferId tile = tile_of(kernel(), copy);
+    read_in_phase_.erase(copy.to);
+    Substitution coordinates = coordinates_of(team_, layout_of(tile));
+    Block lookups;
+    bind(copy.bindings, lookups, coordinates);
+    const std::optional<Digit> digit = falling_digit(copy, coordinates);
+    if (!digit) return moves_of(kernel(), team_, copy, coordinates, std::move(lookups));
 
-    registers.digits.erase(registers.digits.begin());
-    if (width == fastest.size) {
-      return for_each_register(registers, move_vector(transfer, fastest.variable, 0, width));
+    // A flipped vector moves as it lies in memory, and is turned round in the registers.
+    for (auto& [axis, coordinate] : coordinates) {
+      coordinate = substitute(coordinate, {{digit->variable, digit->size - 1 - digit->variable}});
     }
-    const Index piece = Index::counter("piece", fastest.size / width);
+    Block block = tile == copy.from ? reverse(tile, *digit) : Block{};
+    append(block, moves_of(kernel(), team_, copy, coordinates, std::move(lookups)));
+    append(block, reverse(tile, *digit));
+    return block;
+  }
+
+  // The fastest register digit, if the address falls by one along it.
+  std::optional<Digit> falling_digit(const Copy& copy, const Substitution& coordinates) const {
+    const Layout registers = registers_of(layout_of(tile_of(kernel(), copy)));
+    if (registers.digits.empty() || kernel().is_for_cpu()) return std::nullopt;
+    const Digit& digit = registers.digits[0];
+    const auto varies = [&](const Binding& binding) { return layout_of(binding.tile).has(digit); };
+    const bool falls = substitute(copy.address, coordinates).coefficient(digit.variable) == -1;
+    return falls && std::ranges::none_of(copy.bindings, varies) ? std::optional(digit)
+                                                                : std::nullopt;
+  }
+
+  Block reverse(BufferId tile, const Digit& digit) {
+    const Index pair = Index::counter("pair", digit.size / 2);
+    const Index number = layout_of(tile).register_number();
+    const Index front = substitute(number, {{digit.variable, pair}});
+    const Index back = substitute(number, {{digit.variable, digit.size - 1 - pair}});
+    const DType dtype = kernel().buffers[tile].dtype;
+    Block swap;
+    const LocalId first = let(swap, dtype, Read{tile, front});
+    const LocalId last = let(swap, dtype, Read{tile, back});
+    swap.emplace_back(Write{tile, front, last});
+    swap.emplace_back(Write{tile, back, first});
     return for_each_register(
-        registers, repeat(piece, move_vector(transfer, fastest.variable, piece * width, width)));
-  }
-
-  LocalId let(Block& block, DType dtype, Expression value) {
-    block.emplace_back(Let{next_local_, dtype, std::move(value)});
-    return next_local_++;
-  }
-
-  LocalId read(Block& block, BufferId tile) {
-    return let(block, kernel_.buffers[tile].dtype, Read{tile, layout_of(tile).register_number()});
-  }
-
-  void write(Block& block, BufferId tile, LocalId value) const {
-    block.emplace_back(Write{tile, layout_of(tile).register_number(), value});
+        layout_of(tile).keep([&](const Digit& other) { return other != digit; }),
+        repeat(pair, std::move(swap)));
   }
 
   Block lower(const Map& map) {
-    const Substitution coordinates = coordinates_of(layout_of(map.tile));
+    Substitution coordinates = coordinates_of(team_, layout_of(map.tile));
     Block result;
     Block body;
+    bind(map.bindings, body, coordinates);
     std::map<LocalId, LocalId> locals;
     for (const Let& step : map.body) {
       Expression value = step.value;
@@ -215,17 +131,16 @@ class Distributor {
 
   // A narrow tile that an earlier phase unpacked must be unpacked again, not remembered.
   void keep_packed(BufferId tile, Block& block) {
-    const Buffer& buffer = kernel_.buffers[tile];
-    if (size_of(buffer.dtype) >= 4 || buffer.size == 1) return;
+    const Buffer& buffer = kernel().buffers[tile];
+    if (size_of(buffer.dtype) >= 4 || buffer.size == 1 || kernel().is_for_cpu()) return;
     const auto [last_read, first] = read_in_phase_.try_emplace(tile, phase_);
     if (std::exchange(last_read->second, phase_) != phase_) block.emplace_back(KeepPacked{tile});
   }
 
   Block lower(const Reduce& reduce) {
-    ++phase_;
     Block result;
     for (const Fold& fold : reduce.folds) {
-      const Layout& kept = layout_of(fold.to);
+      const Layout kept = layout_of(fold.to);
       const Layout folded = layout_of(fold.from).keep([&](const Digit& d) { return !kept.has(d); });
       Block body = fold_registers(fold, folded);
       fold_lanes(fold, folded, body);
@@ -235,7 +150,11 @@ class Distributor {
   }
 
   Block fold_registers(const Fold& fold, const Layout& folded) {
-    const DType dtype = kernel_.buffers[fold.to].dtype;
+    if (kernel().is_for_cpu()) {
+      if (std::optional<Block> halving = fold_by_halves(*this, fold, folded))
+        return *std::move(halving);
+    }
+    const DType dtype = kernel().buffers[fold.to].dtype;
     Block block;
     write(block, fold.to, let(block, dtype, Literal{identity_of(fold.op, dtype)}));
     Block step;
@@ -248,7 +167,8 @@ class Distributor {
   // A butterfly, which leaves the same bits in every lane because the ops commute.
   void fold_lanes(const Fold& fold, const Layout& folded, Block& block) {
     if (folded.count(Unit::Lane) == 1) return;
-    const DType dtype = kernel_.buffers[fold.to].dtype;
+    ++phase_;
+    const DType dtype = kernel().buffers[fold.to].dtype;
     LocalId total = read(block, fold.to);
     for (const Digit& digit : folded.digits) {
       if (digit.unit != Unit::Lane) continue;
@@ -260,9 +180,55 @@ class Distributor {
     write(block, fold.to, total);
   }
 
-  const Kernel& kernel_;
-  LocalId next_local_ = 0;
-  int phase_ = 0;
+  Block lower(const Prefix& prefix) {
+    const Digit digit = digit_of(kernel(), prefix);
+    return for_each_register(layout_of(prefix.total), digit.unit == Unit::Lane
+                                                          ? prefix_of_lanes(prefix, digit)
+                                                          : prefix_of_registers(prefix, digit));
+  }
+
+  // If the digit is a warp's or a block's, the thread goes through the elements of them all and
+  // keeps its own prefix.
+  Block prefix_of_registers(const Prefix& prefix, const Digit& digit) {
+    const DType dtype = kernel().buffers[prefix.to].dtype;
+    Block block;
+    const LocalId identity = let(block, dtype, Literal{identity_of(prefix.op, dtype)});
+    write(block, prefix.total, identity);
+    Block step;
+    const LocalId total = read(step, prefix.total);
+    LocalId before = total;
+    if (digit.unit != Unit::Register) {
+      write(block, prefix.to, identity);
+      const Guard passed = Guard::less(value_of(team_, digit), digit.variable);
+      const LocalId test = let(step, DType::Bool, Test{passed});
+      before = let(step, dtype, Apply{Op::Where, {test, read(step, prefix.to), total}});
+    }
+    write(step, prefix.to, before);
+    write(step, prefix.total, let(step, dtype, Apply{prefix.op, {total, read(step, prefix.from)}}));
+    append(block, repeat(digit.variable, std::move(step)));
+    return block;
+  }
+
+  // The same butterfly, in which the upper half of each group also takes in the lower half's total.
+  Block prefix_of_lanes(const Prefix& prefix, const Digit& digit) {
+    const DType dtype = kernel().buffers[prefix.to].dtype;
+    Block block;
+    LocalId before = let(block, dtype, Literal{identity_of(prefix.op, dtype)});
+    LocalId total = read(block, prefix.from);
+    for (int64_t mask = digit.stride; mask < digit.stride * digit.size; mask *= 2) {
+      const LocalId other = let(block, dtype, Shuffle{total, static_cast<int>(mask)});
+      const LocalId lower = let(block, DType::Bool, Test{Guard::less(team_.member / mask % 2, 1)});
+      const LocalId both = let(block, dtype, Apply{prefix.op, {other, before}});
+      before = let(block, dtype, Apply{Op::Where, {lower, before, both}});
+      total = let(block, dtype, Apply{prefix.op, {total, other}});
+    }
+    write(block, prefix.to, before);
+    write(block, prefix.total, total);
+    return block;
+  }
+
+  Team team_;
+  int phase_ = 0;  // a new one begins where threads fold together or wait for each other
   std::map<BufferId, int> read_in_phase_;
 };
 

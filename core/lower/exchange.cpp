@@ -1,21 +1,34 @@
+#include <algorithm>
+#include <numeric>
+
 #include "core/lower/passes.h"
+#include "core/lower/thread_view.h"
 
 namespace wf {
 namespace {
 
-// Where a tile's elements lie in a dense shared tile. The axes that `kept` lacks are fastest, so
-// that whoever folds over them reads whole vectors.
-Index dense_address(const Layout& layout, const Layout& kept) {
-  Index address = 0;
-  int64_t stride = 1;
-  for (const bool folded : {true, false}) {
-    for (const Index& axis : layout.axes()) {
-      if ((kept.extent(axis) == 1) != folded) continue;
-      address = address + axis * stride;
-      stride *= layout.extent(axis);
-    }
+bool is_across_warps(const Digit& digit) {
+  return digit.unit == Unit::Warp || digit.unit == Unit::Block;
+}
+
+// `tile` with the digits that `kept` lacks as its slowest registers.
+Layout gathered(const Layout& tile, const Layout& kept) {
+  Layout layout = tile.keep([&](const Digit& digit) { return kept.has(digit); });
+  for (const Digit& digit : tile.digits) {
+    if (kept.has(digit)) continue;
+    layout.digits.push_back({digit.axis, digit.variable, digit.size, Unit::Register, 0});
   }
-  return address;
+  return layout;
+}
+
+// Shared memory holds the readers' registers, cut into vectors: the first of every thread, then the
+// second. So both sides move whole vectors, and neighbouring lanes meet different banks.
+Index exchange_address(const Layout& readers, DType dtype) {
+  const Layout threads = readers.keep(
+      [](const Digit& digit) { return digit.unit == Unit::Lane || digit.unit == Unit::Warp; });
+  const int64_t width = std::gcd(readers.count(Unit::Register), kMaxAccessBytes / size_of(dtype));
+  const Index number = readers.register_number();
+  return number % width + (threads.number() + number / width * threads.size()) * width;
 }
 
 class Exchanger {
@@ -27,6 +40,8 @@ class Exchanger {
       for (Block* inner : inner_blocks(statement)) rewrite(*inner);
       if (const auto* reduce = std::get_if<Reduce>(&statement.kind())) {
         expand(*reduce, block);
+      } else if (const auto* prefix = std::get_if<Prefix>(&statement.kind())) {
+        expand(*prefix, block);
       } else {
         block.push_back(std::move(statement));
       }
@@ -34,7 +49,48 @@ class Exchanger {
   }
 
  private:
-  void expand(const Reduce& reduce, Block& block) {
+  // Gives each thread the elements of `tile` along the digits that `kept` lacks, in registers.
+  BufferId share(BufferId tile, const Layout& kept, Block& writes, Block& reads) {
+    const DType dtype = kernel_.buffers[tile].dtype;
+    const Layout readers = gathered(kernel_.buffers[tile].layout, kept);
+    const bool to_cluster = crosses_blocks(tile, kept);
+    const BufferId shared =
+        kernel_.add_shared("exchange", dtype, readers.size() / readers.count(Unit::Block));
+    if (!to_cluster && tells_groups_apart(kept)) kernel_.buffers[shared].sharing = Sharing::Group;
+    const BufferId partials = kernel_.add_tile("partials", dtype, readers);
+    const Index address = exchange_address(readers, dtype);
+    writes.emplace_back(
+        Copy{.to = shared, .from = tile, .address = address, .to_cluster = to_cluster});
+    reads.emplace_back(Copy{partials, shared, address});
+    return partials;
+  }
+
+  // Whether threads of different compute groups hold different elements.
+  bool tells_groups_apart(const Layout& layout) const {
+    const int groups = kernel_.roles.compute_groups;
+    return groups > 1 && std::ranges::any_of(layout.digits, [&](const Digit& digit) {
+             return digit.unit == Unit::Warp && digit.size % groups == 0 &&
+                    digit.stride * digit.size * kWarpSize == kernel_.threads();
+           });
+  }
+
+  bool crosses_blocks(BufferId tile, const Layout& kept) const {
+    return kernel_.buffers[tile].layout.count(Unit::Block) > kept.count(Unit::Block);
+  }
+
+  void expand(Prefix prefix, Block& block) {
+    if (is_across_warps(digit_of(kernel_, prefix))) {
+      const Layout kept = kernel_.buffers[prefix.total].layout;
+      prefix.from = share(prefix.from, kept, block, block);
+    }
+    block.emplace_back(prefix);
+  }
+
+  void expand(Reduce reduce, Block& block) {
+    // The barrier for the first fold serves the others if it is the widest.
+    std::ranges::stable_partition(reduce.folds, [&](const Fold& fold) {
+      return crosses_blocks(fold.from, kernel_.buffers[fold.to].layout);
+    });
     Reduce within_warps;
     Reduce within_threads;
     Block writes;
@@ -43,27 +99,18 @@ class Exchanger {
       const DType dtype = kernel_.buffers[fold.to].dtype;
       const Layout kept = kernel_.buffers[fold.to].layout;
       const Layout by_warp = kernel_.buffers[fold.from].layout.keep(
-          [&](const Digit& digit) { return kept.has(digit) || digit.unit == Unit::Warp; });
-      if (by_warp == kept) {
+          [&](const Digit& digit) { return kept.has(digit) || is_across_warps(digit); });
+      if (by_warp.size() == kept.size()) {
         within_warps.folds.push_back(fold);
         continue;
       }
-      Layout by_thread = by_warp;
-      for (Digit& digit : by_thread.digits) {
-        if (!kept.has(digit)) digit = {digit.axis, digit.variable, digit.size, Unit::Register, 0};
-      }
       const BufferId partial = kernel_.add_tile("partial", dtype, by_warp);
-      const BufferId shared = kernel_.add_shared("exchange", dtype, by_warp.size());
-      const BufferId partials = kernel_.add_tile("partials", dtype, by_thread);
-      const Index address = dense_address(by_warp, kept);
       within_warps.folds.push_back({partial, fold.from, fold.op});
-      writes.emplace_back(Copy{shared, partial, address});
-      reads.emplace_back(Copy{partials, shared, address});
-      within_threads.folds.push_back({fold.to, partials, fold.op});
+      within_threads.folds.push_back({fold.to, share(partial, kept, writes, reads), fold.op});
     }
     block.emplace_back(std::move(within_warps));
-    block.insert(block.end(), writes.begin(), writes.end());
-    block.insert(block.end(), reads.begin(), reads.end());
+    append(block, std::move(writes));
+    append(block, std::move(reads));
     if (!within_threads.folds.empty()) block.emplace_back(std::move(within_threads));
   }
 

@@ -2,37 +2,62 @@
 
 #include <array>
 
+#include "core/error.h"
 #include "core/kernel/verify.h"
 #include "core/lower/passes.h"
 #include "core/schedule/family.h"
+#include "core/schedule/rings.h"
 #include "core/text.h"
 
 namespace wf {
 namespace {
 
+enum class Machine { Any, Gpu, Cpu };
+
 struct Pass {
   std::string_view name;
   Kernel (*run)(Kernel);
+  Machine machine;
 };
 
 constexpr std::array kPasses = {
-    Pass{"exchange", exchange_between_warps},
-    Pass{"synchronise", synchronise},
-    Pass{"distribute", distribute},
-    Pass{"storage", assign_storage},
-    Pass{"tidy", tidy},
+    Pass{"exchange", exchange_between_warps, Machine::Gpu},
+    Pass{"buffering", insert_circular_buffers, Machine::Gpu},
+    Pass{"synchronise", synchronise, Machine::Gpu},
+    Pass{"roles", assign_roles, Machine::Gpu},
+    Pass{"edges", separate_whole_tiles, Machine::Cpu},
+    Pass{"distribute", distribute, Machine::Any},
+    Pass{"positions", split_positions, Machine::Gpu},
+    Pass{"storage", assign_storage, Machine::Gpu},
+    Pass{"tidy", tidy, Machine::Any},
 };
 
 }  // namespace
 
-Kernel lower(std::string name, const Region& region, const Schedule& schedule,
-             const Target& /*target*/, const PassObserver& observer) {
-  Kernel kernel = rules_of(schedule.family).program(region, schedule);
+Kernel lower(std::string name, const Region& region, const Schedule& schedule, const Target& target,
+             const PassObserver& observer) {
+  Kernel kernel = rules_of(schedule.family, target).program(region, schedule);
   kernel.name = std::move(name);
   kernel.block_shape = schedule.threads;
+  if (schedule.ring.is_buffered())
+    kernel.resident_blocks = resident_blocks(region, target, schedule);
+  kernel.roles = role_plan_of(schedule);
+  kernel = lower(std::move(kernel), observer);
+  if (kernel.shared_bytes > target.shared_bytes) {
+    fail(ErrorCode::Schedule,
+         "schedule: {} needs {} bytes of shared memory, and a block of {} may have {}; try fewer "
+         "threads or stages, or a smaller unroll",
+         to_string(schedule), kernel.shared_bytes, target.architecture, target.shared_bytes);
+  }
+  return kernel;
+}
+
+Kernel lower(Kernel kernel, const PassObserver& observer) {
   verify(kernel, Level::Tile);
   if (observer) observer("tiles", kernel);
+  const Machine machine = kernel.is_for_cpu() ? Machine::Cpu : Machine::Gpu;
   for (const Pass& pass : kPasses) {
+    if (pass.machine != Machine::Any && pass.machine != machine) continue;
     kernel = pass.run(std::move(kernel));
     if (observer) observer(pass.name, kernel);
   }
@@ -40,7 +65,10 @@ Kernel lower(std::string name, const Region& region, const Schedule& schedule,
   return kernel;
 }
 
-std::string kernel_key(const Region& region, const Schedule& schedule, const Target& target) {
+std::string kernel_key(const Region& region, Schedule schedule, const Target& target) {
+  schedule.split.reset();
+  schedule.ring.blocks.reset();
+  if (!schedule.ring.is_buffered()) schedule.ring = {};
   return text("{} {}\n{}", target.architecture, to_string(schedule), to_string(region));
 }
 

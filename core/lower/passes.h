@@ -5,18 +5,39 @@
 
 namespace wf {
 
-// Splits each fold across warps in two: within each warp, and then, after an exchange through
-// shared memory, within each thread. Afterwards no fold crosses a warp.
+// Splits each fold across warps or blocks in two: within each warp, and then, after one exchange
+// through shared memory, within each thread. A prefix along either gets the same exchange.
+// Afterwards nothing folds across a warp.
 Kernel exchange_between_warps(Kernel kernel);
 
+// Overlaps each marked loop's streamed loads with its compute, by giving them a ring of slots. A
+// pipelined loop loads ahead of itself. A warp-specialized one is copied into an async role, which
+// does the loading. Inner loops come first, and their slots and phases carry on across outer ones.
+Kernel insert_circular_buffers(Kernel kernel);
+
 // Puts a barrier wherever a shared tile is read after a write, or written after any access, and
-// before a thread overwrites a global element that its replicas load.
+// before a thread overwrites a global element that its replicas load. It spans the cluster if the
+// hazard does. No block stores to another before that has started, or after it may have exited.
 Kernel synchronise(Kernel kernel);
+
+// In a kernel with roles, adds the async group to the block and numbers each role's threads.
+// Compute threads get named barriers, and registers are shared out. It alone knows of x, y and z.
+Kernel assign_roles(Kernel kernel);
+
+// Gives a CPU's tiles that touch no edge their own copy of the statements, with no test for one.
+// The C++ compiler can keep such a tile in registers from its load to its store.
+Kernel separate_whole_tiles(Kernel kernel);
 
 // Turns tile statements into each thread's own loops, guards, vector moves and shuffles.
 Kernel distribute(Kernel kernel);
 
-// Gives each buffer the alignment that its widest access needs, and each shared one its offset.
+// In a kernel that draws random bits, writes each position as a group and a place in it that is
+// constant once loops are unrolled. The CUDA compiler then runs Philox once for the whole group.
+Kernel split_positions(Kernel kernel);
+
+// Gives each buffer the alignment that its widest access needs. Buffers whose lives do not meet
+// then share storage, whatever their dtypes: registers always, and shared memory where a barrier
+// already lies between the lives.
 Kernel assign_storage(Kernel kernel);
 
 // Names each division by a run-time size, as far out as it can go. With 32-bit indices and a

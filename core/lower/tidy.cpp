@@ -54,7 +54,24 @@ class Hoister {
           if (auto* test = std::get_if<Test>(&let.value)) change(test->guard);
           if (auto* value = std::get_if<IndexValue>(&let.value)) value->index = hoist(value->index);
         },
-        [](auto&) {});
+        [&](Prefetch& prefetch) { prefetch.index = hoist(prefetch.index); },
+        [&](AsyncMove& move) { move.from_index = hoist(move.from_index); },
+        [&](BulkMove& move) { move.from_index = hoist(move.from_index); },
+        [&](TensorMove& move) {
+          for (Index& coordinate : move.origin) coordinate = hoist(coordinate);
+        },
+        [&](LetIndex& let) {
+          let.value = hoist(let.value);
+          scopes_.back().variables.push_back(let.variable);
+        },
+        [&](LetLeast& let) {
+          for (Index& value : let.values) value = hoist(value);
+          scopes_.back().variables.push_back(let.variable);
+        },
+        [&](LetLookup& let) { scopes_.back().variables.push_back(let.variable); },
+        [&](auto&) {
+          for (Block* inner : inner_blocks(statement)) rewrite(*inner);
+        });
   }
 
   Index hoist(const Index& index) {

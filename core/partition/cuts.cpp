@@ -32,10 +32,16 @@ int copies_by_reshape(Shape from, Shape to) {
 
 class Cutter {
  public:
-  Cutter(const Graph& graph, const Sizes& sizes)
-      : graph_(graph), sizes_(sizes), cones_(graph.size()), cuts_(graph.size()) {}
+  Cutter(const Graph& graph, const Sizes& sizes, const Target& target)
+      : graph_(graph),
+        sizes_(sizes),
+        is_for_cpu_(target.is_cpu()),
+        cones_(graph.size()),
+        cuts_(graph.size()),
+        overwritten_(graph.size()) {}
 
-  std::vector<bool> run(const std::vector<bool>& on_host) {
+  std::vector<bool> run(const std::vector<bool>& on_host, const std::vector<Landing>& landings,
+                        const Products& products) {
     std::vector<int> users(graph_.size());
     for (const Node& node : graph_.nodes) {
       const std::span<const ValueId> operands = data_operands(node);
@@ -45,19 +51,35 @@ class Cutter {
     }
     std::vector<bool> returned(graph_.size());
     for (const Port& output : graph_.outputs) returned[output.value] = true;
+    std::vector<bool> asked_for(graph_.size());
+    // A product's terms are never stored. They count as one node, so that no bound cuts them.
+    std::vector<bool> is_terms(graph_.size());
+    for (const auto& [sum, product] : products) {
+      is_terms[graph_[sum].operands[0]] = true;
+      for (const ValueId value : product.cuts) asked_for[value] = true;
+    }
 
     for (ValueId value = 0; value < graph_.size(); ++value) {
       const Node& node = graph_[value];
       if (on_host[value] || element_count(sizes_.shapes[value]) == 0) continue;
       if (node.op == Op::Input) cones_[value].sources = {value};
       if (class_of(node.op) == OpClass::Leaf) continue;
+      if (landings[value] == Landing::InPlace) overwritten_[node.operands[0]] = true;
+      cut_stale_operands(node);
+      if (is_terms[value]) {
+        cones_[value] = {.sources = cone_of(node).sources};
+        continue;
+      }
       cones_[value] = bounded_cone(node);
       if (node.op == Op::Reshape) bound_copies(value);
       // Two users that recompute read the sources twice. Storing reads them once, writes the value
       // and reads it twice. An output is written in any case.
       const double ratio = bytes_read(value) / bytes_of(value);
       const bool worth_storing = returned[value] ? ratio > 1 : users[value] > 1 && ratio > 3;
-      if (worth_storing || class_of(node.op) == OpClass::Reduction) cut(value);
+      if (worth_storing || is_fold(value) || asked_for[value] || landings[value] != Landing::None ||
+          (is_for_cpu_ && users[value] > 1 && follows_two_passes(value))) {
+        cut(value);
+      }
     }
     return std::move(cuts_);
   }
@@ -66,6 +88,27 @@ class Cutter {
   void cut(ValueId value) {
     cuts_[value] = true;
     cones_[value] = {1, {value}};
+  }
+
+  bool is_fold(ValueId value) const {
+    const OpClass kind = class_of(graph_[value].op);
+    return kind == OpClass::Reduction || kind == OpClass::Scan;
+  }
+
+  // As a layer norm's result does. Unless the CPU stores it, every later pass computes it again.
+  bool follows_two_passes(ValueId value) const {
+    const auto folds = [&](ValueId source) { return is_fold(source); };
+    return std::ranges::count_if(cones_[value].sources, folds) >= 2;
+  }
+
+  // Those that are made from memory which a Put has changed by now must have been stored before.
+  void cut_stale_operands(const Node& node) {
+    for (const ValueId operand : data_operands(node)) {
+      const auto is_gone = [&](ValueId source) {
+        return source != operand && overwritten_[source];
+      };
+      if (std::ranges::any_of(cones_[operand].sources, is_gone)) cut(operand);
+    }
   }
 
   Cone cone_of(const Node& node) const {
@@ -119,15 +162,19 @@ class Cutter {
 
   const Graph& graph_;
   const Sizes& sizes_;
+  bool is_for_cpu_;
   std::vector<Cone> cones_;
   std::vector<bool> cuts_;
+  std::vector<bool> overwritten_;
 };
 
 }  // namespace
 
 std::vector<bool> choose_cuts(const Graph& graph, const Sizes& sizes,
-                              const std::vector<bool>& on_host) {
-  return Cutter(graph, sizes).run(on_host);
+                              const std::vector<bool>& on_host,
+                              const std::vector<Landing>& landings, const Products& products,
+                              const Target& target) {
+  return Cutter(graph, sizes, target).run(on_host, landings, products);
 }
 
 }  // namespace wf

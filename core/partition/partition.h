@@ -27,9 +27,10 @@ struct CallLayout {
 
 // The memory behind one of a kernel's tensors.
 struct Memory {
-  enum class Kind { Input, Output, Scratch };
+  // A Fault is one of the int64 words in which kernels report bad indices (see index_fault.h).
+  enum class Kind { Input, Output, Scratch, Fault };
   Kind kind;
-  int64_t position;  // among the inputs or the outputs, or a byte offset into the scratch
+  int64_t position;  // among the inputs, outputs or fault words, or a byte offset into the scratch
   Shape shape;
   std::vector<int64_t> strides;
 };
@@ -43,8 +44,8 @@ struct Step {
   std::vector<Memory> tensors;
   // Graph values of rank 0 that follow, by elementwise ops, from `Sizes::known` and host inputs.
   std::vector<ValueId> scalars;
-  std::vector<int64_t> sizes;
-  int64_t bytes = 0;   // read and written
+  std::vector<int64_t> sizes;  // the region's, and then a buffered kernel's `Tiling::grid`
+  int64_t bytes = 0;           // read and written
   std::string reason;  // why it is not part of another kernel; empty if there is nothing to say
 };
 
@@ -53,6 +54,7 @@ constexpr int64_t kScratchAlignment = 256;
 struct Partition {
   std::vector<Step> steps;  // in launch order; none if every output is empty
   int64_t scratch_bytes = 0;
+  std::vector<Check> host_checks;  // whose records are scalars like a step's; kernels make the rest
 };
 
 Partition partition(const Graph& graph, const Sizes& sizes, const CallLayout& call,

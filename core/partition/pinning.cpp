@@ -1,74 +1,221 @@
 #include "core/partition/pinning.h"
 
 #include <algorithm>
+#include <array>
 
 #include "core/error.h"
+#include "core/partition/splitting.h"
+#include "core/schedule/fixed_schedule.h"
+#include "core/schedule/rings.h"
 
 namespace wf {
 namespace {
 
+// A key that only some kernels have a use for.
+struct OptionalKey {
+  std::string_view name;
+  std::string_view scope;
+  bool (*is_pinned)(const Pins&);
+  bool (*is_used)(const Schedule&);
+};
+
+template <auto kPin, auto kField>
+constexpr OptionalKey optional_key(std::string_view name, std::string_view scope) {
+  return {name, scope, [](const Pins& pins) { return (pins.*kPin).has_value(); },
+          [](const Schedule& schedule) { return (schedule.*kField).has_value(); }};
+}
+
+constexpr std::array kOptionalKeys = {
+    optional_key<&Pins::resident, &Schedule::resident>("resident", "the row family"),
+    optional_key<&Pins::cluster, &Schedule::cluster>("cluster", "the row and row_column families"),
+    optional_key<&Pins::group, &Schedule::group>("group", "the column and row_column families"),
+    optional_key<&Pins::split, &Schedule::split>(
+        "split",
+        "reductions that neither nest, scan nor finish a split, outside the general family"),
+    optional_key<&Pins::tile, &Schedule::tile>("tile", "the matmul family"),
+};
+
 Pins overlay(Pins all, const Pins& own) {
+  if (own.family) all.family = own.family;
   if (own.threads) all.threads = own.threads;
   if (own.vector) all.vector = own.vector;
   if (own.unroll) all.unroll = own.unroll;
   if (own.resident) all.resident = own.resident;
+  if (own.cluster) all.cluster = own.cluster;
+  if (own.group) all.group = own.group;
+  if (own.split) all.split = own.split;
+  if (own.tile) all.tile = own.tile;
+  // A kernel that asks for no ring takes none of the keys that would describe one.
+  if (own.ring.buffering == Buffering::None) all.ring = {};
+  for_each_ring_key(
+      [](std::string_view, auto& general, const auto& special) {
+        if (special) general = special;
+      },
+      all.ring, own.ring);
   return all;
 }
 
-[[noreturn]] void refuse_family(Family family, std::string_view kernel, const Fused& launch,
-                                const Target& target) {
-  fail(ErrorCode::Schedule, "schedule: family={} cannot run {}: {}; try family={}", name_of(family),
-       kernel, *rules_of(family).decline(launch.bound.region, target), name_of(launch.family));
-}
-
-[[noreturn]] void refuse_resident(std::string_view kernel, Family family) {
-  fail(ErrorCode::Schedule, "schedule: resident applies to the row family, and {} is {}", kernel,
+[[noreturn]] void refuse_key(const OptionalKey& key, std::string_view kernel, Family family) {
+  fail(ErrorCode::Schedule, "schedule: {} applies to {}, and {} is {}", key.name, key.scope, kernel,
        name_of(family));
 }
 
-Choice choose_for(const Fused& launch, int position, const Target& target, const PlanPins& pins) {
-  const auto found = pins.kernels.find(position);
-  const Pins own = found == pins.kernels.end() ? Pins{} : found->second;
-  const Region& region = launch.bound.region;
-  Family family = launch.family;
-  if (const std::optional<Family> wanted = own.family ? own.family : pins.all.family) {
-    if (!rules_of(*wanted).decline(region, target)) {
-      family = *wanted;
-    } else if (own.family) {
-      refuse_family(*wanted, text("kernel {}", position), launch, target);
+[[noreturn]] void refuse_ring(std::string_view kernel, std::string_view reason) {
+  fail(ErrorCode::Schedule, "schedule: {} cannot be buffered: {}", kernel, reason);
+}
+
+std::string_view first_of(size_t kernels) {
+  return kernels == 1 ? "the kernel" : "the first of the kernels";
+}
+
+class Scheduler {
+ public:
+  Scheduler(Tasks& tasks, const Target& target, const PlanPins& pins)
+      : tasks_(tasks), target_(target), pins_(pins) {}
+
+  std::vector<Choice> run(std::vector<Fused>& launches) {
+    check_keys(pins_.all, target_);
+    for (const auto& [kernel, own] : pins_.kernels) check_keys(own, target_);
+    if (!launches.empty()) check_family(launches);
+    for (Fused& launch : launches) {
+      for (std::optional<Fused> next = std::move(launch); next;) next = schedule(std::move(*next));
+    }
+    launches = std::move(launches_);
+    if (!launches.empty()) check_none_dropped(launches[0]);
+    return std::move(choices_);
+  }
+
+ private:
+  Pins own_pins() const {
+    const auto found = pins_.kernels.find(static_cast<int>(launches_.size()));
+    return found == pins_.kernels.end() ? Pins{} : found->second;
+  }
+
+  [[noreturn]] void refuse_family(Family family, std::string_view kernel,
+                                  const Fused& launch) const {
+    fail(ErrorCode::Schedule, "schedule: family={} cannot run {}: {}; try family={}",
+         name_of(family), kernel, *rules_of(family, target_).decline(launch.bound.region, target_),
+         name_of(launch.family));
+  }
+
+  void check_family(const std::vector<Fused>& launches) const {
+    const std::optional<Family> family = pins_.all.family;
+    const auto declines = [&](const Fused& launch) {
+      return rules_of(*family, target_).decline(launch.bound.region, target_).has_value();
+    };
+    if (family && std::ranges::all_of(launches, declines)) {
+      refuse_family(*family, first_of(launches.size()), launches[0]);
     }
   }
-  Choice choice = rules_of(family).choose(region, target, overlay(pins.all, own));
-  if (own.resident && !choice.schedule.resident)
-    refuse_resident(text("kernel {}", position), family);
-  return choice;
-}
+
+  void pin_family(Fused& launch, const Pins& pins) const {
+    if (!pins.family) return;
+    if (!rules_of(*pins.family, target_).decline(launch.bound.region, target_)) {
+      launch.family = *pins.family;
+    } else if (own_pins().family) {
+      refuse_family(*pins.family, text("kernel {}", launches_.size()), launch);
+    }
+  }
+
+  // Returns the work that is left after a split, if there is any.
+  std::optional<Fused> schedule(Fused launch) {
+    if (launch.bound.region.order != FoldOrder::Free) return schedule_fixed(std::move(launch));
+    Pins pins = overlay(pins_.all, own_pins());
+    pin_family(launch, pins);
+    const auto rule = rules_of(launch.family, target_).split;
+    std::optional<Split> split = rule ? rule(launch.bound.region, target_, pins) : std::nullopt;
+    if (split) split->parts = pins.split.value_or(split->parts);
+    pins.split = split ? std::optional(split->parts) : std::nullopt;
+    if (pins.split.value_or(1) == 1) {
+      pinned_.push_back(add(std::move(launch), pins));
+      return std::nullopt;
+    }
+    SplitLaunch pieces = split_launch(tasks_, std::move(launch), *split, target_);
+    pinned_.push_back(add(std::move(pieces.partial), pins));
+    // Its shape is of our own making, so it takes no pin but its own.
+    if (pieces.finish) {
+      pins = own_pins();
+      pins.split.reset();
+      pin_family(*pieces.finish, pins);
+      add(std::move(*pieces.finish), pins);
+    }
+    return std::move(pieces.rest);
+  }
+
+  // The same, for a launch whose order is fixed.
+  std::optional<Fused> schedule_fixed(Fused launch) {
+    std::optional<Fused> rest;
+    for (std::optional<Fused> next = std::move(launch); next;) {
+      const std::optional<Split> split = fixed_split(next->bound.region);
+      SplitLaunch pieces = split ? split_launch(tasks_, std::move(*next), *split, target_)
+                                 : SplitLaunch{std::move(*next)};
+      refuse_pins();
+      Pins pins = fixed_pins(pieces.partial.bound.region, target_);
+      if (split) pins.split = split->parts;
+      add(std::move(pieces.partial), pins);
+      // The folds of a finishing kernel wait for none of its own, so to split it leaves no rest.
+      if (pieces.rest) rest = std::move(pieces.rest);
+      next = std::move(pieces.finish);
+    }
+    return rest;
+  }
+
+  void refuse_pins() const {
+    const std::vector<std::string> words = words_of(overlay(pins_.all, own_pins()));
+    if (words.empty()) return;
+    fail(ErrorCode::Schedule,
+         "schedule: {} cannot be pinned in kernel {}, because batch_invariant fixes the schedule "
+         "of a kernel that sums or multiplies floats; pin only other kernels, by their numbers",
+         words[0], launches_.size());
+  }
+
+  Schedule add(Fused launch, const Pins& pins) {
+    const Region& region = launch.bound.region;
+    if (const auto reason = why_unbuffered(launch.family, region, target_, own_pins())) {
+      refuse_ring(text("kernel {}", launches_.size()), *reason);
+    }
+    Choice choice = choose_schedule(launch.family, region, target_, pins);
+    choice.schedule.split = pins.split;
+    for (const OptionalKey& key : kOptionalKeys) {
+      if (key.is_pinned(own_pins()) && !key.is_used(choice.schedule)) {
+        refuse_key(key, text("kernel {}", launches_.size()), launch.family);
+      }
+    }
+    choices_.push_back(std::move(choice));
+    launches_.push_back(std::move(launch));
+    return choices_.back().schedule;
+  }
+
+  void check_none_dropped(const Fused& first) const {
+    if (!pins_.kernels.empty() && pins_.kernels.rbegin()->first >= std::ssize(choices_)) {
+      fail(ErrorCode::Schedule, "schedule: there are pins for kernel {}, and the last kernel is {}",
+           pins_.kernels.rbegin()->first, choices_.size() - 1);
+    }
+    for (const OptionalKey& key : kOptionalKeys) {
+      if (key.is_pinned(pins_.all) && std::ranges::none_of(pinned_, key.is_used)) {
+        refuse_key(key, first_of(choices_.size()), first.family);
+      }
+    }
+    if (std::ranges::any_of(pinned_, [](const Schedule& own) { return own.ring.is_buffered(); }))
+      return;
+    if (const auto reason = why_unbuffered(first.family, first.bound.region, target_, pins_.all)) {
+      refuse_ring(first_of(choices_.size()), *reason);
+    }
+  }
+
+  Tasks& tasks_;
+  const Target& target_;
+  const PlanPins& pins_;
+  std::vector<Fused> launches_;
+  std::vector<Choice> choices_;
+  std::vector<Schedule> pinned_;  // of the kernels that were given the pins for all
+};
 
 }  // namespace
 
-std::vector<Choice> choose_schedules(const std::vector<Fused>& launches, const Target& target,
-                                     const PlanPins& pins) {
-  std::vector<Choice> choices;
-  if (launches.empty()) return choices;
-  if (!pins.kernels.empty() && pins.kernels.rbegin()->first >= std::ssize(launches)) {
-    fail(ErrorCode::Schedule, "schedule: there are pins for kernel {}, and the last kernel is {}",
-         pins.kernels.rbegin()->first, launches.size() - 1);
-  }
-  for (int i = 0; i < std::ssize(launches); ++i)
-    choices.push_back(choose_for(launches[i], i, target, pins));
-
-  const std::string_view every = launches.size() == 1 ? "the kernel" : "the first of the kernels";
-  const auto can_take_family = [&](const Fused& launch) {
-    return !rules_of(*pins.all.family).decline(launch.bound.region, target);
-  };
-  if (pins.all.family && std::ranges::none_of(launches, can_take_family)) {
-    refuse_family(*pins.all.family, every, launches[0], target);
-  }
-  const auto has_rows = [](const Choice& choice) { return choice.schedule.resident.has_value(); };
-  if (pins.all.resident && std::ranges::none_of(choices, has_rows)) {
-    refuse_resident(every, choices[0].schedule.family);
-  }
-  return choices;
+std::vector<Choice> choose_schedules(Tasks& tasks, std::vector<Fused>& launches,
+                                     const Target& target, const PlanPins& pins) {
+  return Scheduler(tasks, target, pins).run(launches);
 }
 
 }  // namespace wf

@@ -1,4 +1,5 @@
-// Deals a user's pins out to a plan's kernels, and sees that none is dropped in silence.
+// Gives each launch its schedule. It deals a user's pins out, and sees that none is dropped in
+// silence.
 #pragma once
 
 #include <vector>
@@ -8,7 +9,9 @@
 
 namespace wf {
 
-std::vector<Choice> choose_schedules(const std::vector<Fused>& launches, const Target& target,
-                                     const PlanPins& pins);
+// One for each launch. A launch whose reductions are split over blocks becomes several on the way,
+// with new intermediates between them.
+std::vector<Choice> choose_schedules(Tasks& tasks, std::vector<Fused>& launches,
+                                     const Target& target, const PlanPins& pins);
 
 }  // namespace wf

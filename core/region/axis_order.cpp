@@ -10,28 +10,30 @@ std::vector<AxisSet*> axis_sets(Region& region) {
   std::vector<AxisSet*> sets;
   for (RegionNode& node : region.nodes) {
     if (auto* reduction = std::get_if<Reduction>(&node.value)) sets.push_back(&reduction->axes);
+    if (auto* scan = std::get_if<Scan>(&node.value)) sets.push_back(&scan->axes);
   }
+  for (Lookup& lookup : region.lookups) sets.push_back(&lookup.axes);
   for (Store& store : region.stores) sets.push_back(&store.axes);
   return sets;
 }
 
-// Axis i becomes the one that was at order[i]. Those left out disappear.
-void rearrange(Region& region, const std::vector<size_t>& order) {
-  for (AxisSet* set : axis_sets(region)) {
-    const AxisSet old = std::exchange(*set, 0);
-    for (size_t i = 0; i < order.size(); ++i) {
-      if (old & axis_bit(order[i])) *set |= axis_bit(i);
-    }
+// Along an axis that only indices vary along, neighbours are the indexed axis' stride apart or
+// more.
+int64_t stride_along(const Region& region, const Access& access, size_t axis) {
+  int64_t stride = std::abs(access.address.coefficient(region.axes[axis].variable));
+  for (const Lookup& lookup : region.lookups) {
+    if (stride != 0 || (lookup.axes & axis_bit(axis)) == 0) continue;
+    stride = std::abs(access.address.coefficient(lookup.variable));
   }
-  const std::vector<Axis> old = std::exchange(region.axes, {});
-  for (const size_t position : order) region.axes.push_back(old[position]);
+  return stride;
 }
 
 // Positive if `a` should be the slower axis, negative if `b` should, 0 if no access has both.
-int64_t compare(const std::vector<const Access*>& accesses, const Axis& a, const Axis& b) {
+int64_t compare(const Region& region, const std::vector<const Access*>& accesses, size_t a,
+                size_t b) {
   for (const Access* access : accesses) {
-    const int64_t stride_a = std::abs(access->address.coefficient(a.variable));
-    const int64_t stride_b = std::abs(access->address.coefficient(b.variable));
+    const int64_t stride_a = stride_along(region, *access, a);
+    const int64_t stride_b = stride_along(region, *access, b);
     if (stride_a != 0 && stride_b != 0 && stride_a != stride_b) return stride_a - stride_b;
   }
   return 0;
@@ -44,13 +46,17 @@ void sort_axes(Region& region) {
   for (size_t axis = 0; axis < region.axes.size(); ++axis) {
     size_t place = order.size();
     for (size_t i = order.size(); i-- > 0;) {
-      const int64_t slower = compare(accesses, region.axes[axis], region.axes[order[i]]);
+      const int64_t slower = compare(region, accesses, axis, order[i]);
       if (slower < 0) break;
       if (slower > 0) place = i;
     }
     order.insert(order.begin() + static_cast<ptrdiff_t>(place), axis);
   }
-  rearrange(region, order);
+  if (region.order == FoldOrder::Lanes) {
+    const AxisSet folded = region.reduced_sets()[0];
+    std::ranges::stable_partition(order, [&](size_t axis) { return axis_bit(axis) != folded; });
+  }
+  rearrange_axes(region, order);
 }
 
 // Whether the two axes appear only as outer * inner.extent + inner.
@@ -88,10 +94,42 @@ void try_merge(Region& region, size_t position) {
   std::vector<size_t> order(region.axes.size());
   std::iota(order.begin(), order.end(), 0);
   std::erase(order, position);
-  rearrange(region, order);
+  rearrange_axes(region, order);
 }
 
 }  // namespace
+
+void rearrange_axes(Region& region, const std::vector<size_t>& order) {
+  for (AxisSet* set : axis_sets(region)) {
+    const AxisSet old = std::exchange(*set, 0);
+    for (size_t i = 0; i < order.size(); ++i) {
+      if (old & axis_bit(order[i])) *set |= axis_bit(i);
+    }
+  }
+  const std::vector<Axis> old = std::exchange(region.axes, {});
+  for (const size_t position : order) region.axes.push_back(old[position]);
+}
+
+void join_axes(Region& region, AxisSet axes) {
+  if (std::has_single_bit(axes)) return;
+  const std::vector<Axis> parts = region.axes_in(axes);
+  std::vector<Index> extents;
+  for (const Axis& part : parts) extents.push_back(part.extent);
+  const int64_t extent = product(extents).constant();
+  const Index joined = Index::counter(parts[0].variable.name() + "_joined", extent);
+  const std::vector<Index> coordinates = unflatten(joined, extents);
+  Substitution apart;
+  for (size_t i = 0; i < parts.size(); ++i) apart.emplace_back(parts[i].variable, coordinates[i]);
+  transform_indices(region, [&](const Index& index) { return substitute(index, apart); });
+
+  const AxisSet last = std::bit_floor(axes);
+  region.axes[std::countr_zero(last)] = {joined, extent};
+  for (AxisSet* set : axis_sets(region)) *set |= *set & axes ? last : 0;
+  std::vector<size_t> order(region.axes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::erase_if(order, [&](size_t axis) { return axis_bit(axis) & axes & ~last; });
+  rearrange_axes(region, order);
+}
 
 void order_axes(Region& region) {
   if (region.axes.size() < 2) return;

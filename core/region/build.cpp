@@ -2,11 +2,14 @@
 #include "core/region/build.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "core/error.h"
 #include "core/match.h"
 #include "core/position_in.h"
 #include "core/region/axis_order.h"
+#include "core/region/dependence.h"
+#include "core/region/fixed_order.h"
 #include "core/region/mapping.h"
 
 namespace wf {
@@ -15,28 +18,84 @@ namespace {
 class RegionWriter {
  public:
   RegionWriter(const Subgraph& subgraph, const Mapping& mapping)
-      : subgraph_(subgraph), mapping_(mapping) {}
+      : subgraph_(subgraph), mapping_(mapping), waiting_(mapping.lookups) {}
 
   BoundRegion run() {
     region().axes = mapping_.axes;
-    for (const auto& [value, mapped] : mapping_.values) {
-      std::vector<NodeId>& nodes = nodes_[value];
-      for (const Use& use : mapped.uses) nodes.push_back(node_for(value, mapped.source, use));
-      if (std::holds_alternative<Computed>(mapped.source)) bound_.values.push_back(value);
+    for (const auto& [value, source, uses] : mapping_.values) {
+      first_uses_.push_back(nodes_.size());
+      nodes_.resize(nodes_.size() + uses.size(), kUnwritten);
+      if (std::holds_alternative<Computed>(source) && !uses.empty()) bound_.values.push_back(value);
     }
+    region().nodes.reserve(nodes_.size());
+    do {
+      write_ready_uses();
+    } while (write_ready_lookups());
     for (size_t i = 0; i < subgraph_.results.size(); ++i) {
-      const auto [value, storage] = subgraph_.results[i];
-      const int use = mapping_.result_uses[i];
-      const IndexMap& map = mapping_.values.at(value).uses[use].map;
-      AxisSet axes = 0;
-      for (const Index& coordinate : map.coordinates) axes |= region().axes_of(coordinate);
-      region().stores.push_back({access_to(*storage, map), nodes_[value][use], axes});
+      const Result& result = subgraph_.results[i];
+      const auto& [value, use, destination] = mapping_.stores[i];
+      region().stores.push_back({access_to(*result.storage, destination), node_of(value, use),
+                                 mapping_.axes_of(mapping_.use_of(value, use).map.coordinates),
+                                 result.combine});
     }
     return std::move(bound_);
   }
 
  private:
+  static constexpr NodeId kUnwritten = -1;
+
   Region& region() { return bound_.region; }
+
+  NodeId node_of(ValueId value, int use) const {
+    return nodes_[first_uses_[mapping_.position_of(value)] + use];
+  }
+
+  // A use waits for the lookups in its map, whose values may come later in the graph.
+  bool is_ready(ValueId value, const Use& use) const {
+    if (waiting_.empty()) return true;
+    for (size_t i = 0; i < use.operands.size(); ++i) {
+      const ValueId operand = subgraph_.graph[value].operands[i];
+      const int wanted = use.operands[i];
+      if (wanted != Use::kUnwanted && node_of(operand, wanted) == kUnwritten) return false;
+    }
+    return std::ranges::none_of(waiting_, [&](const MappedLookup& lookup) {
+      const auto has_it = [&](const Index& index) { return index.mentions(lookup.variable); };
+      return std::ranges::any_of(use.map.coordinates, has_it) ||
+             use.map.guard.mentions(lookup.variable) || use.present.mentions(lookup.variable);
+    });
+  }
+
+  void write_ready_uses() {
+    size_t next = 0;
+    for (const auto& [value, source, uses] : mapping_.values) {
+      for (const Use& use : uses) {
+        NodeId& node = nodes_[next++];
+        if (node == kUnwritten && is_ready(value, use)) node = node_for(value, source, use);
+      }
+    }
+  }
+
+  // Returns whether there were any.
+  bool write_ready_lookups() {
+    const size_t written = region().lookups.size();
+    for (const MappedLookup& lookup : std::exchange(waiting_, {})) {
+      NodeId node = node_of(lookup.value, lookup.use);
+      if (node == kUnwritten) {
+        waiting_.push_back(lookup);
+        continue;
+      }
+      if (lookup.scale > 1) {
+        const int bits = std::countr_zero(static_cast<uint64_t>(lookup.scale));
+        const NodeId shift = add(DType::I64, Literal{Scalar::from_int(DType::I64, bits)});
+        node = add(DType::I64, Apply{Op::BitwiseRightShift, {node, shift}});
+      }
+      const auto [low, high] = lookup.variable.range();
+      node = add(DType::I64, Apply{Op::Maximum, {node, add(DType::I64, IndexValue{low})}});
+      node = add(DType::I64, Apply{Op::Minimum, {node, add(DType::I64, IndexValue{high})}});
+      region().lookups.push_back({lookup.variable, node, mapping_.axes_of(lookup.along)});
+    }
+    return region().lookups.size() > written;
+  }
 
   template <typename Value>
   NodeId add(DType dtype, Value value) {
@@ -63,6 +122,7 @@ class RegionWriter {
           return add(dtype, ScalarArgument{position_in(bound_.scalars, value)});
         },
         [&](const Storage* storage) {
+          position_in(bound_.reads, storage->contents);
           const NodeId load = add(storage->tensor.dtype, Load{access_to(*storage, use.map)});
           return storage->tensor.dtype == dtype ? load : add(dtype, Apply{Op::Cast, {load}});
         });
@@ -71,18 +131,40 @@ class RegionWriter {
   NodeId compute(const Node& node, const Use& use) {
     if (node.op == Op::Constant) return add(node.dtype, Literal{node.literal});
     if (node.op == Op::Iota) return add(node.dtype, IndexValue{use.map.coordinates[0]});
+    if (node.op == Op::Empty) return zero(node.dtype);
     if (node.op == Op::Concat) return choose_piece(node, use);
-    std::vector<NodeId> operands;
-    for (size_t i = 0; i < use.operands.size(); ++i) operands.push_back(operand_of(node, use, i));
-    if (class_of(node.op) == OpClass::Elementwise) {
-      return add(node.dtype, Apply{node.op, std::move(operands)});
+    if (node.op == Op::Put) return choose_arrival(node, use);
+    if (node.op == Op::Where && use.operands[0] == Use::kUnwanted) {
+      return operand_of(node, use, use.operands[1] == Use::kUnwanted ? 2 : 1);
     }
-    if (class_of(node.op) == OpClass::View) return operands[0];
+    std::vector<NodeId> operands(use.operands.size());
+    for (size_t i = 0; i < operands.size(); ++i) operands[i] = operand_of(node, use, i);
+    switch (class_of(node.op)) {
+      case OpClass::Elementwise: return add(node.dtype, Apply{node.op, std::move(operands)});
+      case OpClass::Reduction:
+      case OpClass::Scan: return fold(node, use, operands);
+      default: return operands[0];
+    }
+  }
 
+  NodeId fold(const Node& node, const Use& use, const std::vector<NodeId>& operands) {
     const Op op = combiner_of(node.op);
     if (operands.empty()) return add(node.dtype, Literal{value_of_nothing(op, node.dtype)});
-    const AxisSet axes = region().axes_of(use.reduced);
-    return axes == 0 ? operands[0] : add(node.dtype, Reduction{op, operands[0], axes});
+    const AxisSet axes = region().axes_of(use.folded);
+    if (axes == 0) return operands[0];
+    if (class_of(node.op) == OpClass::Reduction) {
+      return add(node.dtype, Reduction{op, operands[0], axes});
+    }
+    if (use.present.always()) return add(node.dtype, Scan{op, operands[0], axes});
+    const NodeId identity = add(node.dtype, Literal{identity_of(op, node.dtype)});
+    return add(node.dtype, Scan{op, choose(use.present, operands[0], identity), axes});
+  }
+
+  NodeId zero(DType dtype) { return add(dtype, Literal{Scalar::from_int(dtype, 0)}); }
+
+  NodeId choose(const Guard& guard, NodeId then, NodeId otherwise) {
+    const NodeId test = add(DType::Bool, Test{guard});
+    return add(region().nodes[then].dtype, Apply{Op::Where, {test, then, otherwise}});
   }
 
   // The sum of nothing is +0, whereas the identity of addition may be -0.
@@ -93,9 +175,8 @@ class RegionWriter {
   // An operand that no point wants may be anything.
   NodeId operand_of(const Node& node, const Use& use, size_t position) {
     const ValueId operand = node.operands[position];
-    if (use.operands[position] != Use::kUnwanted) return nodes_[operand][use.operands[position]];
-    const DType dtype = subgraph_.graph[operand].dtype;
-    return add(dtype, Literal{Scalar::from_int(dtype, 0)});
+    if (use.operands[position] != Use::kUnwanted) return node_of(operand, use.operands[position]);
+    return zero(subgraph_.graph[operand].dtype);
   }
 
   NodeId choose_piece(const Node& concat, const Use& use) {
@@ -104,41 +185,60 @@ class RegionWriter {
     for (size_t i = 0; i < guards.size(); ++i) {
       if (use.operands[i] == Use::kUnwanted) continue;
       const NodeId piece = operand_of(concat, use, i);
-      chosen = chosen ? add(concat.dtype,
-                            Apply{Op::Where, {add(DType::Bool, Test{guards[i]}), piece, *chosen}})
-                      : piece;
+      chosen = chosen ? choose(guards[i], piece, *chosen) : piece;
     }
     return chosen ? *chosen : operand_of(concat, use, 0);
   }
 
+  NodeId choose_arrival(const Node& put, const Use& use) {
+    if (use.operands[1] == Use::kUnwanted) return operand_of(put, use, 0);
+    NodeId value = operand_of(put, use, 1);
+    if (combine_of(put) == Combine::Add) {
+      value = add(put.dtype, Apply{Op::Add, {operand_of(put, use, 0), value}});
+    }
+    return use.present.always() ? value : choose(use.present, value, operand_of(put, use, 0));
+  }
+
   const Subgraph& subgraph_;
   const Mapping& mapping_;
+  std::vector<MappedLookup> waiting_;
   BoundRegion bound_;
-  std::map<ValueId, std::vector<NodeId>> nodes_;  // for each use
+  std::vector<NodeId> nodes_;       // for each use of each value
+  std::vector<size_t> first_uses_;  // for each value, where its uses start in `nodes_`
 };
 
 // Blocks run in any order, so an element may be overwritten only by the one point that reads it.
-bool overwrites_safely(const Region& region, const Store& store) {
-  return std::ranges::all_of(region.loads(), [&](const Access* load) {
-    return load->tensor != store.access.tensor ||
-           (*load == store.access && store.axes == region.all_axes());
-  });
+bool overwrites_safely(const Region& region) {
+  for (const Access* load : region.loads()) {
+    for (const Store& store : region.stores) {
+      if (load->tensor != store.access.tensor) continue;
+      const bool once = store.axes == region.all_axes() && store.combine == Combine::Replace;
+      if (*load != store.access || !once) return false;
+    }
+  }
+  return true;
 }
 
 }  // namespace
 
 std::variant<BoundRegion, Refusal> build_region(const Subgraph& subgraph) {
+  if (subgraph.results.empty()) return BoundRegion{};
   const std::variant<Mapping, Refusal> mapped = map_subgraph(subgraph);
   if (const auto* refusal = std::get_if<Refusal>(&mapped)) return *refusal;
   BoundRegion bound = RegionWriter(subgraph, std::get<Mapping>(mapped)).run();
-  if (bound.memories.size() + bound.scalars.size() / 4 > kMaxRegionTensors) {
+  if (!parameters_fit(bound.memories.size(), bound.scalars.size())) {
     return Refusal{
         text("one kernel would pass {} tensors, counting four scalars as one", kMaxRegionTensors)};
   }
-  for (const Store& store : bound.region.stores) {
-    if (!overwrites_safely(bound.region, store)) {
-      return Refusal{"an input is updated in place and also read at other positions"};
-    }
+  if (std::ranges::count_if(bound.region.nodes, is_fold) > kMaxRegionFolds) {
+    return Refusal{text("one kernel would pass {} reductions and scans", kMaxRegionFolds)};
+  }
+  if (!overwrites_safely(bound.region)) {
+    return Refusal{"a tensor is updated in place and also read at other positions"};
+  }
+  if (subgraph.batch_invariant) {
+    if (auto refusal = fix_order(subgraph, std::get<Mapping>(mapped), bound.region))
+      return *refusal;
   }
   order_axes(bound.region);
   return bound;

@@ -12,9 +12,11 @@
 
 namespace wf {
 
-// A value's elements in memory. The caller numbers the pieces of memory as it likes.
+// A value's elements in memory. The caller numbers the pieces of memory as it likes, and likewise
+// the contents, of which a piece may hold one after another.
 struct Storage {
   int memory;
+  int contents;
   Tensor tensor;
   std::vector<int64_t> strides;
 };
@@ -22,6 +24,9 @@ struct Storage {
 struct Result {
   ValueId value;
   const Storage* storage;
+  // The value is a Put, and the storage holds its x, so only its values are stored.
+  bool scatters = false;
+  Combine combine = Combine::Replace;
 };
 
 // Where a region gets a value from.
@@ -32,14 +37,16 @@ using Source = std::variant<Computed, FromHost, const Storage*>;
 struct Subgraph {
   const Graph& graph;
   const Sizes& sizes;
-  std::vector<Result> results;  // none is empty
+  std::vector<Result> results;  // each has something to store
   std::function<Source(ValueId)> source_of;
   bool divisible;  // whether smaller regions could do the work instead
+  bool batch_invariant = false;
 };
 
 struct BoundRegion {
   Region region;
   std::vector<int> memories;     // for each tensor
+  std::vector<int> reads;        // the contents that it loads
   std::vector<ValueId> scalars;  // for each scalar
   std::vector<ValueId> values;   // that it computes, in order
 };
@@ -53,9 +60,15 @@ struct Refusal {
 // parameters must fit in 4 KB.
 constexpr int kMaxRegionNodes = 1024;
 constexpr int kMaxRegionTensors = 64;
+// So is one with more reductions and scans: each takes registers and shared memory, and each pass
+// of a loop computes again what earlier ones did.
+constexpr int kMaxRegionFolds = 32;
+constexpr bool parameters_fit(size_t tensors, size_t scalars) {
+  return tensors + scalars / 4 <= kMaxRegionTensors;
+}
 
-// An indivisible subgraph, which has one result and no reduction on the way to it, is never refused
-// within the limits.
+// An indivisible subgraph, which has one result and no reduction, scan or stored Put on the way to
+// it, is never refused within the limits.
 std::variant<BoundRegion, Refusal> build_region(const Subgraph& subgraph);
 
 }  // namespace wf

@@ -9,8 +9,9 @@
 namespace wf {
 namespace {
 
-// Threads past the end of a region count on by up to one tile: 1024 threads x 64 vectors x 16.
-constexpr int64_t kMaxNarrowIndex = std::numeric_limits<int32_t>::max() - (int64_t{1} << 21);
+// Threads past the end of a region count on by up to one tile: 8 blocks x 1024 threads x 64 vectors
+// x 16.
+constexpr int64_t kMaxNarrowIndex = std::numeric_limits<int32_t>::max() - (int64_t{1} << 24);
 // Further numbers stay constants, so that sizes and their reciprocals fit in the 2 KB of parameters
 // that tensors and scalars leave.
 constexpr size_t kMaxSizes = 128;
@@ -64,11 +65,13 @@ class Generaliser {
     Region& region = result_.region;
     forget_alignments();
     const std::vector<Axis> axes = general_axes();
+    const std::vector<Lookup> lookups = general_lookups();
     transform_indices(region, [&](const Index& index) {
       const bool along_vector = (region.axes_of(index) & region.fastest_axis()) != 0;
       return generalise(index, along_vector ? facts_.vector : 1);
     });
     region.axes = axes;
+    region.lookups = lookups;
     return std::move(result_);
   }
 
@@ -110,9 +113,23 @@ class Generaliser {
     return axes;
   }
 
+  std::vector<Lookup> general_lookups() {
+    std::vector<Lookup> lookups = result_.region.lookups;
+    for (size_t i = 0; i < lookups.size(); ++i) {
+      Index& variable = lookups[i].variable;
+      const Range range = {variable.range().low < 0 ? -largest_index() : 0, largest_index()};
+      variable = renames_.emplace_back(variable, Index::variable(text("at{}", i), range)).second;
+    }
+    return lookups;
+  }
+
+  int64_t largest_index() const {
+    return result_.region.index_dtype == DType::I32 ? kMaxNarrowIndex : Range::kUnbounded;
+  }
+
   Index new_size(int64_t value, int64_t multiple, int64_t bound = 0) {
     Region& region = result_.region;
-    if (bound == 0) bound = region.index_dtype == DType::I32 ? kMaxNarrowIndex : Range::kUnbounded;
+    if (bound == 0) bound = largest_index();
     const Index size = Index::variable(text("n{}", region.sizes.size()), {1, bound / multiple});
     region.sizes.push_back(size);
     result_.sizes.push_back(value / multiple);

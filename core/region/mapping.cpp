@@ -4,6 +4,10 @@
 #include <numeric>
 #include <ranges>
 
+#include "core/error.h"
+#include "core/region/indexing.h"
+#include "core/region/placing.h"
+#include "core/region/walk_back.h"
 #include "core/text.h"
 
 namespace wf {
@@ -12,19 +16,9 @@ namespace {
 // Splitting stops here, which leaves room in an AxisSet for the axes that reductions add.
 constexpr size_t kMaxRefinedAxes = 24;
 constexpr size_t kMaxAxes = 48;
-// A reshape that no split of the axes resolves copies its index into several coordinates, so
-// indices grow exponentially along a chain of them.
-constexpr int kMaxDivisions = 24;
-
-bool too_intricate(const Coordinates& coordinates) {
-  int divisions = 0;
-  for (const Index& coordinate : coordinates) {
-    for_each_atom(coordinate, [&](const Index& part) {
-      divisions += part.as_atom()->kind == Atom::Kind::Variable ? 0 : 1;
-    });
-  }
-  return divisions > kMaxDivisions;
-}
+constexpr size_t kUsualValues = 16;
+// Up to this many points, work that is repeated costs less than another launch.
+constexpr int64_t kFewPoints = 1 << 16;
 
 // The largest result gives the first axes. Reshapes split them, and a reduction that finds none
 // free adds its own.
@@ -35,24 +29,31 @@ class Mapper {
 
   std::variant<Mapping, Refusal> run() {
     collect_values();
+    if (refusal_) return *refusal_;
     const std::vector<Result>& results = subgraph_.results;
     std::vector<size_t> order(results.size());
     std::iota(order.begin(), order.end(), 0);
+    // A check of indices follows the work that uses them, however many they are.
     std::ranges::stable_sort(order, std::greater(), [&](size_t i) {
-      return std::pair(count_of(results[i].value), results[i].value);
+      return std::tuple(results[i].combine != Combine::Mark, count_of(stored_value(results[i])),
+                        results[i].value);
     });
 
-    anchor_shape_ = sizes_.shapes[results[order[0]].value];
-    for (const int64_t size : anchor_shape_) anchor_.push_back(size == 1 ? 0 : append_axis(size));
-    mapping_.result_uses.resize(results.size());
+    anchor_.shape = sizes_.shapes[stored_value(results[order[0]])];
+    for (const int64_t size : anchor_.shape) {
+      anchor_.coordinates.push_back(size == 1 ? 0 : append_axis(size));
+    }
+    mapping_.stores.resize(results.size());
     for (const size_t i : order) {
-      const std::optional<IndexMap> map =
-          i == order[0] ? IndexMap{anchor_, {}} : place(results[i].value);
-      if (!map) refuse("their shapes have no common iteration space");
       if (refusal_) return *refusal_;
-      mapping_.result_uses[i] = add_use(results[i].value, *map);
+      const std::optional<IndexMap> map =
+          i == order[0] ? IndexMap{anchor_.coordinates, {}}
+                        : place(subgraph_, mapping_, anchor_, stored_value(results[i]));
+      if (!map) return Refusal{"their shapes have no common iteration space"};
+      mapping_.stores[i] = add_store(results[i], *map);
       expand_all();
     }
+    if (subgraph_.divisible && !refusal_) refuse_repeated_work();
     if (refusal_) return *refusal_;
     return std::move(mapping_);
   }
@@ -60,25 +61,56 @@ class Mapper {
  private:
   int64_t count_of(ValueId value) const { return element_count(sizes_.shapes[value]); }
 
+  ValueId stored_value(const Result& result) const {
+    return result.scatters ? graph_[result.value].operands[1] : result.value;
+  }
+
   void refuse(std::string reason) {
     if (!refusal_) refusal_ = Refusal{std::move(reason)};
   }
 
   void refuse_size() { refuse(text("one kernel would pass {} operations", kMaxRegionNodes)); }
 
-  void collect_values() {
-    std::vector<ValueId> pending;
-    for (const Result& result : subgraph_.results) pending.push_back(result.value);
-    while (!pending.empty()) {
-      const ValueId value = pending.back();
-      pending.pop_back();
-      if (count_of(value) == 0 || mapping_.values.contains(value)) continue;
-      if (mapping_.values.size() > kMaxRegionNodes) return refuse_size();
-      const Source source = subgraph_.source_of(value);
-      mapping_.values[value].source = source;
-      if (!std::holds_alternative<Computed>(source)) continue;
-      for (const ValueId operand : data_operands(graph_[value])) pending.push_back(operand);
+  // A reduction that adds its own axis multiplies the points of every result beside it. A scan
+  // confines them all to the few blocks that it can use.
+  void refuse_repeated_work() {
+    const int64_t points = points_along(~AxisSet{0});
+    if (points <= kFewPoints) return;
+    int64_t largest = 0;
+    for (const MappedStore& store : mapping_.stores)
+      largest = std::max(largest, count_of(store.value));
+    for (const auto& [value, source, uses] : mapping_.values) {
+      if (uses.empty() || !std::holds_alternative<Computed>(source)) continue;
+      const OpClass op_class = class_of(graph_[value].op);
+      if (op_class == OpClass::Reduction) {
+        largest = std::max(largest, count_of(graph_[value].operands[0]));
+      } else if (op_class == OpClass::Scan && points / 2 > count_of(value)) {
+        refuse(text("{} would hold up {} elements for its own {}", origin_of(value), points,
+                    count_of(value)));
+      }
     }
+    if (points / 2 > largest) {
+      refuse(
+          text("one kernel would visit {} points, and no value has more than {}", points, largest));
+    }
+  }
+
+  void collect_values() {
+    std::vector<ValueId> roots;
+    for (const Result& result : subgraph_.results) {
+      const std::span<const ValueId> needed = result.scatters
+                                                  ? data_operands(graph_[result.value]).subspan(1)
+                                                  : std::span(&result.value, 1);
+      roots.insert(roots.end(), needed.begin(), needed.end());
+    }
+    mapping_.values.reserve(kUsualValues);
+    walk_back(graph_, std::move(roots), [&](ValueId value) {
+      if (refusal_ || count_of(value) == 0) return false;
+      if (mapping_.values.size() > kMaxRegionNodes) refuse_size();
+      mapping_.values.push_back({value, subgraph_.source_of(value)});
+      return std::holds_alternative<Computed>(mapping_.values.back().source);
+    });
+    std::ranges::reverse(mapping_.values);
   }
 
   Axis new_axis(int64_t extent) { return {Index::counter(text("x{}", names_++), extent), extent}; }
@@ -87,15 +119,21 @@ class Mapper {
     return mapping_.axes.emplace_back(new_axis(extent)).variable;
   }
 
+  MappedStore add_store(const Result& result, const IndexMap& map) {
+    const ValueId value = stored_value(result);
+    return {value, add_use(value, map),
+            result.scatters ? destination_map(graph_[result.value], sizes_, map, look_up_) : map};
+  }
+
   int add_use(ValueId value, IndexMap map) {
     if (map.guard.never()) return Use::kUnwanted;
-    MappedValue& mapped = mapping_.values.at(value);
+    MappedValue& mapped = mapping_.values[mapping_.position_of(value)];
     if (std::holds_alternative<FromHost>(mapped.source) || graph_[value].op == Op::Constant) {
       map.guard = {};
     }
     const bool reduces = std::holds_alternative<Computed>(mapped.source) &&
                          class_of(graph_[value].op) == OpClass::Reduction;
-    if (reduces) map.guard = guard_of_kept_axes(map);
+    if (reduces) map.guard = guard_along(map.guard, mapping_.axes_of(map.coordinates), value);
 
     const auto found = std::ranges::find(mapped.uses, map, &Use::map);
     if (found != mapped.uses.end()) return static_cast<int>(found - mapped.uses.begin());
@@ -107,33 +145,62 @@ class Mapper {
     return static_cast<int>(mapped.uses.size()) - 1;
   }
 
-  std::string_view origin_of(ValueId value) const { return name_of(graph_[value].origin); }
-
-  static bool mentions(const Coordinates& coordinates, const Axis& axis) {
-    return std::ranges::any_of(coordinates,
-                               [&](const Index& index) { return index.mentions(axis.variable); });
+  Index look_up(ValueId value, const IndexMap& map, Range range) {
+    if (const std::optional<Scalar>& known = sizes_.known[value]) {
+      return std::clamp(known->as_int(), range.low, range.high);
+    }
+    const int use = range.low == range.high ? Use::kUnwanted : add_use(value, map);
+    if (use == Use::kUnwanted) return range.low;
+    const int64_t scale =
+        std::gcd(std::gcd(range.low, range.high), proved_divisor(graph_, sizes_, value));
+    range = {range.low / scale, range.high / scale};
+    for (const MappedLookup& lookup : mapping_.lookups) {
+      if (lookup.value == value && lookup.use == use && lookup.scale == scale &&
+          lookup.variable.range() == range) {
+        return lookup.variable * scale;
+      }
+    }
+    // What is loaded under a guard varies with the guard.
+    const IndexMap& used = mapping_.use_of(value, use).map;
+    const AxisSet axes =
+        mapping_.axes_of(used.coordinates) | mapping_.axes_of(used.guard.negatives());
+    const Index variable = Index::variable(text("l{}", mapping_.lookups.size()), range);
+    mapping_.lookups.push_back({variable, value, use, scale, position_along(axes)});
+    return variable * scale;
   }
 
-  // A reduction is computed whole, wherever along the other axes its result is wanted.
-  Guard guard_of_kept_axes(const IndexMap& map) {
+  // Counts through some of the axes in row-major order.
+  Index position_along(AxisSet axes) const {
+    Index position = 0;
+    for (size_t i = 0; i < mapping_.axes.size(); ++i) {
+      const Axis& axis = mapping_.axes[i];
+      if (axes & axis_bit(i)) position = position * axis.extent + axis.variable;
+    }
+    return position;
+  }
+
+  int64_t points_along(AxisSet axes) const { return position_along(axes).range().high + 1; }
+
+  std::string_view origin_of(ValueId value) const { return name_of(graph_[value].origin); }
+
+  // A fold is computed whole, wherever along the other axes its result is wanted.
+  Guard guard_along(const Guard& guard, AxisSet kept_axes, ValueId fold) {
     Guard kept;
-    for (const Index& negative : map.guard.negatives()) {
-      bool on_kept = false;
-      bool on_others = false;
-      for (const Axis& axis : mapping_.axes) {
-        if (!negative.mentions(axis.variable)) continue;
-        (mentions(map.coordinates, axis) ? on_kept : on_others) = true;
+    for (const Index& negative : guard.negatives()) {
+      const AxisSet axes = mapping_.axes_of(negative);
+      if ((axes & ~kept_axes) == 0) {
+        kept = kept & Guard::less(negative, 0);
+      } else if (axes & kept_axes) {
+        refuse(text("a concatenation cuts across the axes of {}", origin_of(fold)));
       }
-      if (on_kept && on_others) refuse("a concatenation cuts across the axes of a reduction");
-      if (on_kept) kept = kept & Guard::less(negative, 0);
     }
     return kept;
   }
 
   void expand_all() {
-    for (auto& [value, mapped] : mapping_.values | std::views::reverse) {
-      if (!std::holds_alternative<Computed>(mapped.source)) continue;
-      for (Use& use : mapped.uses) {
+    for (auto& [value, source, uses] : mapping_.values | std::views::reverse) {
+      if (!std::holds_alternative<Computed>(source)) continue;
+      for (Use& use : uses) {
         if (refusal_) return;
         if (!std::exchange(use.expanded, true)) expand(value, use);
       }
@@ -142,8 +209,13 @@ class Mapper {
 
   void expand(ValueId value, Use& use) {
     const Node& node = graph_[value];
-    if (class_of(node.op) == OpClass::Leaf) return;
-    if (class_of(node.op) == OpClass::Reduction) return expand_reduction(value, use);
+    switch (class_of(node.op)) {
+      case OpClass::Leaf: return;
+      case OpClass::Reduction: return expand_reduction(value, use);
+      case OpClass::Scan: return expand_scan(value, use);
+      case OpClass::Indexing: return expand_indexing(value, use);
+      default: break;
+    }
     std::vector<IndexMap> maps;
     do {
       maps = operand_maps(graph_, sizes_, value, use.map);
@@ -151,6 +223,7 @@ class Mapper {
     if (node.op == Op::Reshape && subgraph_.divisible && too_intricate(maps[0].coordinates)) {
       return refuse(text("one index would pass {} divisions", kMaxDivisions));
     }
+    use.operands.reserve(maps.size());
     for (size_t i = 0; i < maps.size(); ++i) {
       use.operands.push_back(add_use(node.operands[i], std::move(maps[i])));
     }
@@ -167,26 +240,66 @@ class Mapper {
     if (count == 0) return;
 
     if (count > 1) {
-      int64_t free_count = 1;
-      for (const Axis& axis : mapping_.axes) {
-        if (mentions(use.map.coordinates, axis)) continue;
-        use.reduced = use.reduced * axis.extent + axis.variable;
-        free_count *= axis.extent.constant();
-      }
-      if (free_count == 1 && mapping_.axes.size() < kMaxAxes) {
-        use.reduced = append_axis(count);
-      } else if (free_count != count) {
+      const AxisSet kept = mapping_.axes_of(use.map.coordinates);
+      const int64_t free_count = points_along(~kept);
+      const bool repeats =
+          mapping_.mentions_lookup(use.map.coordinates) && points_along(kept) > count_of(value);
+      if (free_count == count) {
+        use.folded = position_along(~kept);
+      } else if (free_count > 1 || mapping_.axes.size() >= kMaxAxes) {
         return refuse(text("{} folds {} elements, and its result is used across {}",
                            origin_of(value), count, free_count));
+      } else if (repeats) {
+        return refuse(text("{} would be computed again for each index", origin_of(value)));
+      } else {
+        use.folded = append_axis(count);
       }
     }
     Coordinates inner;
     do {
-      inner = reshape_coordinates({use.reduced}, {count}, reduced_shape);
+      inner = reshape_coordinates({use.folded}, {count}, reduced_shape);
     } while (refine(inner));
     IndexMap map = use.map;
     for (size_t i = 0; i < inner.size(); ++i) map.coordinates[node.attributes[i]] = inner[i];
     use.operands.push_back(add_use(node.operands[0], std::move(map)));
+  }
+
+  // A scan runs along one whole axis of the region, which may start before the scan does.
+  void expand_scan(ValueId value, Use& use) {
+    const Node& node = graph_[value];
+    const int64_t length = sizes_.shapes[value][node.attributes[0]];
+    IndexMap map = use.map;
+    if (length > 1) {
+      Index& slot = map.coordinates[node.attributes[0]];
+      const Index along = std::exchange(slot, 0);
+      use.folded = along.with_constant(0);
+      const AxisSet axis = mapping_.axes_of(along);
+      const bool is_axis = std::ranges::count(mapping_.axes, use.folded, &Axis::variable) > 0;
+      if (!is_axis || along.constant() > 0 || axis & mapping_.axes_of(map.coordinates)) {
+        return refuse(text("the result of {} is not read in its own order", origin_of(value)));
+      }
+      slot = along;
+      scanned_.push_back(use.folded);
+      use.present = Guard::at_least(along, 0);
+      map.guard = guard_along(map.guard, ~axis, value) & use.present & Guard::less(along, length);
+    }
+    use.operands.push_back(add_use(node.operands[0], std::move(map)));
+  }
+
+  void expand_indexing(ValueId value, Use& use) {
+    const Node& node = graph_[value];
+    const ValueId x = node.operands[0];
+    if (node.op != Op::Put) {
+      use.operands = {add_use(x, source_map(node, sizes_, use.map, look_up_))};
+    } else if (is_invertible(node, sizes_)) {
+      const auto [map, arrives] = arrival_at(node, sizes_, use.map, look_up_);
+      const bool hidden = arrives.always() && combine_of(node) == Combine::Replace;
+      use.present = arrives;
+      use.operands = {hidden ? Use::kUnwanted : add_use(x, use.map),
+                      arrives.never() ? Use::kUnwanted : add_use(node.operands[1], map)};
+    } else {
+      refuse(text("the result of {} is complete only when its kernel ends", origin_of(value)));
+    }
   }
 
   // Splits an axis so that a division in `coordinates` comes out even, if there is one.
@@ -202,7 +315,8 @@ class Mapper {
         const int64_t period =
             divisor / std::gcd(divisor, atom.operands[0].coefficient(axis.variable));
         const int64_t inner = std::gcd(period, axis.extent.constant());
-        if (inner > 1 && inner < axis.extent.constant()) cut = {i, inner};
+        const bool is_scanned = std::ranges::count(scanned_, axis.variable) > 0;
+        if (inner > 1 && inner < axis.extent.constant() && !is_scanned) cut = {i, inner};
       }
     };
     for (const Index& coordinate : coordinates) for_each_atom(coordinate, look_at);
@@ -218,84 +332,68 @@ class Mapper {
     mapping_.axes.insert(mapping_.axes.begin() + static_cast<ptrdiff_t>(position), outer);
 
     const Substitution split = {{whole.variable, outer.variable * inner_extent + inner.variable}};
-    for (Index& coordinate : anchor_) coordinate = substitute(coordinate, split);
-    for (auto& [value, mapped] : mapping_.values) {
+    const auto change = [&](Index& index) { index = substitute(index, split); };
+    const auto change_map = [&](IndexMap& map) {
+      std::ranges::for_each(map.coordinates, change);
+      map.guard = substitute(map.guard, split);
+    };
+    std::ranges::for_each(anchor_.coordinates, change);
+    for (MappedLookup& lookup : mapping_.lookups) change(lookup.along);
+    for (MappedStore& store : mapping_.stores) change_map(store.destination);
+    for (MappedValue& mapped : mapping_.values) {
       for (Use& use : mapped.uses) {
-        for (Index& coordinate : use.map.coordinates) coordinate = substitute(coordinate, split);
-        use.map.guard = substitute(use.map.guard, split);
-        use.reduced = substitute(use.reduced, split);
+        change_map(use.map);
+        change(use.folded);
+        use.present = substitute(use.present, split);
       }
     }
-  }
-
-  // Where a further result goes: with the values it is made from if it can, else beside the first.
-  std::optional<IndexMap> place(ValueId result) const {
-    const Shape& shape = sizes_.shapes[result];
-    const std::optional<Coordinates> followed = follow_to(result);
-    if (followed && visits_each_once(*followed, shape)) return IndexMap{*followed, {}};
-    if (element_count(shape) == element_count(anchor_shape_)) {
-      return IndexMap{reshape_coordinates(anchor_, anchor_shape_, shape), {}};
-    }
-    if (shape.size() != anchor_shape_.size()) return std::nullopt;
-    IndexMap corner;
-    for (size_t i = 0; i < shape.size(); ++i) {
-      if (shape[i] > anchor_shape_[i]) return std::nullopt;
-      corner.coordinates.push_back(shape[i] == 1 ? 0 : anchor_[i]);
-      if (shape[i] > 1) corner.guard = corner.guard & Guard::less(anchor_[i], shape[i]);
-    }
-    return corner;
-  }
-
-  // Carries the maps found so far forward through the graph.
-  std::optional<Coordinates> follow_to(ValueId result) const {
-    std::map<ValueId, Coordinates> found;
-    for (const auto& [value, mapped] : mapping_.values) {
-      if (value > result) break;
-      const auto whole =
-          std::ranges::find_if(mapped.uses, [](const Use& use) { return use.map.guard.always(); });
-      if (whole != mapped.uses.end()) {
-        found[value] = whole->map.coordinates;
-      } else if (std::holds_alternative<Computed>(mapped.source)) {
-        for (const ValueId operand : data_operands(graph_[value])) {
-          const auto known = found.find(operand);
-          if (known == found.end()) continue;
-          auto next = result_coordinates(graph_, sizes_, value, operand, known->second);
-          if (next && !too_intricate(*next)) {
-            found[value] = std::move(*next);
-            break;
-          }
-        }
-      }
-    }
-    const auto known = found.find(result);
-    return known == found.end() ? std::nullopt : std::optional(known->second);
-  }
-
-  // Whether the axes that `coordinates` mention run through the shape exactly once.
-  static bool visits_each_once(const Coordinates& coordinates, const Shape& shape) {
-    const Index position = flatten(coordinates, std::vector<Index>(shape.begin(), shape.end()));
-    std::vector<Term> terms(position.terms().begin(), position.terms().end());
-    std::ranges::sort(terms, {}, &Term::coefficient);
-    int64_t covered = 1;
-    for (const Term& term : terms) {
-      if (term.atom->kind != Atom::Kind::Variable || term.coefficient != covered) return false;
-      covered *= term.atom->range.high + 1;
-    }
-    return position.constant() == 0 && covered == element_count(shape);
   }
 
   const Subgraph& subgraph_;
   const Graph& graph_;
   const Sizes& sizes_;
   Mapping mapping_;
-  Shape anchor_shape_;  // of the largest result
-  Coordinates anchor_;
+  const LookUp look_up_ = std::bind_front(&Mapper::look_up, this);
+  Anchor anchor_;
+  std::vector<Index> scanned_;  // the axes that must not be split
   int names_ = 0;
   int use_count_ = 0;
   std::optional<Refusal> refusal_;
 };
 
 }  // namespace
+
+size_t Mapping::position_of(ValueId value) const {
+  const auto found = std::ranges::lower_bound(values, value, {}, &MappedValue::id);
+  if (found == values.end() || found->id != value) {
+    fail(ErrorCode::Internal, "region: value {} is not among those collected", value);
+  }
+  return found - values.begin();
+}
+
+bool Mapping::mentions_lookup(const Coordinates& coordinates) const {
+  return std::ranges::any_of(lookups, [&](const MappedLookup& lookup) {
+    return std::ranges::any_of(coordinates,
+                               [&](const Index& index) { return index.mentions(lookup.variable); });
+  });
+}
+
+AxisSet Mapping::axes_of(const Index& index) const {
+  AxisSet set = 0;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (index.mentions(axes[i].variable)) set |= axis_bit(i);
+  }
+  for (const MappedLookup& lookup : lookups) {
+    if (index.mentions(lookup.variable)) set |= axes_of(lookup.along);
+  }
+  return set;
+}
+
+AxisSet Mapping::axes_of(std::span<const Index> indices) const {
+  AxisSet set = 0;
+  for (const Index& index : indices) set |= axes_of(index);
+  return set;
+}
 
 std::variant<Mapping, Refusal> map_subgraph(const Subgraph& subgraph) {
   return Mapper(subgraph).run();

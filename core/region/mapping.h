@@ -2,7 +2,6 @@
 // needed, from the results back.
 #pragma once
 
-#include <map>
 #include <variant>
 #include <vector>
 
@@ -15,21 +14,48 @@ namespace wf {
 struct Use {
   static constexpr int kUnwanted = -1;
   IndexMap map;
-  // For each data operand, which of its uses this one reads. A reduction over nothing has none.
+  // For each operand whose elements it reads, which of its uses that is. A reduction over nothing
+  // has none.
   std::vector<int> operands;
-  Index reduced;  // of a reduction: mentions exactly the axes that it folds over
+  Index folded;   // of a reduction or a scan: mentions exactly the axes that it folds over
+  Guard present;  // of a Put: where a value arrives. Of a scan: where its operand has begun
   bool expanded = false;
 };
 
 struct MappedValue {
+  ValueId id;
   Source source;
   std::vector<Use> uses;
 };
 
+// An index variable that stands for a use of an int64 value, clamped to the variable's range.
+struct MappedLookup {
+  Index variable;
+  ValueId value;
+  int use;
+  int64_t scale;  // that the value is a multiple of, and is divided by first
+  Index along;    // mentions exactly the axes that it varies along
+};
+
+struct MappedStore {
+  ValueId value;
+  int use;
+  IndexMap destination;
+};
+
 struct Mapping {
   std::vector<Axis> axes;
-  std::map<ValueId, MappedValue> values;
-  std::vector<int> result_uses;  // for each result, the use that is stored
+  std::vector<MappedValue> values;  // by rising id
+  std::vector<MappedLookup> lookups;
+  std::vector<MappedStore> stores;  // for each result
+
+  // Among `values`, where it must be.
+  size_t position_of(ValueId value) const;
+  const Use& use_of(ValueId value, int use) const { return values[position_of(value)].uses[use]; }
+  bool mentions_lookup(const Coordinates& coordinates) const;
+  // These see through lookups.
+  AxisSet axes_of(const Index& index) const;
+  AxisSet axes_of(std::span<const Index> indices) const;
 };
 
 std::variant<Mapping, Refusal> map_subgraph(const Subgraph& subgraph);

@@ -1,6 +1,7 @@
 #include "core/region/region.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
 #include "core/match.h"
@@ -16,7 +17,20 @@ AxisSet mentioned(const Region& region, const Mentioner& mentioner) {
   for (size_t i = 0; i < region.axes.size(); ++i) {
     if (mentioner.mentions(region.axes[i].variable)) set |= axis_bit(i);
   }
+  for (const Lookup& lookup : region.lookups) {
+    if (mentioner.mentions(lookup.variable)) set |= lookup.axes;
+  }
   return set;
+}
+
+std::vector<const Lookup*> mentioned_lookups(const Region& region, const Index& index,
+                                             const Guard& guard) {
+  std::vector<const Lookup*> found;
+  for (const Lookup& lookup : region.lookups) {
+    if (index.mentions(lookup.variable) || guard.mentions(lookup.variable))
+      found.push_back(&lookup);
+  }
+  return found;
 }
 
 std::string access_text(const Access& access) {
@@ -47,6 +61,10 @@ std::string node_text(const Region& region, const RegionNode& node) {
       [&](const Reduction& reduction) {
         return text("fold {} of %{} over {}", name_of(reduction.op), reduction.operand,
                     axes_text(region, reduction.axes));
+      },
+      [&](const Scan& scan) {
+        return text("scan {} of %{} along {}", name_of(scan.op), scan.operand,
+                    axes_text(region, scan.axes));
       });
 }
 
@@ -72,6 +90,24 @@ Index Region::points(AxisSet set) const {
   return count;
 }
 
+std::vector<const Lookup*> Region::lookups_in(const Access& access) const {
+  return mentioned_lookups(*this, access.address, access.guard);
+}
+
+std::vector<const Lookup*> Region::lookups_in(const RegionNode& node) const {
+  return match(
+      node.value, [&](const Load& load) { return lookups_in(load.access); },
+      [&](const Test& test) { return mentioned_lookups(*this, 0, test.guard); },
+      [&](const IndexValue& value) { return mentioned_lookups(*this, value.index, {}); },
+      [](const auto&) { return std::vector<const Lookup*>(); });
+}
+
+std::vector<NodeId> Region::needs_of(const RegionNode& node) const {
+  std::vector<NodeId> needs = operands_of(node);
+  for (const Lookup* lookup : lookups_in(node)) needs.push_back(lookup->node);
+  return needs;
+}
+
 std::vector<const Access*> Region::loads() const {
   std::vector<const Access*> found;
   for (const RegionNode& node : nodes) {
@@ -85,11 +121,14 @@ bool Region::reads(int tensor) const {
 }
 
 std::vector<const Access*> Region::accesses() const {
-  std::vector<const Access*> found;
-  found.reserve(stores.size());
-  for (const Store& store : stores) found.push_back(&store.access);
-  for (const Access* load : loads()) found.push_back(load);
-  std::ranges::stable_sort(found, std::greater(), [&](const Access* a) { return bytes(*a); });
+  using Sized = std::pair<int64_t, const Access*>;
+  std::vector<Sized> sized;
+  sized.reserve(stores.size() + tensors.size());
+  for (const Store& store : stores) sized.emplace_back(bytes(store.access), &store.access);
+  for (const Access* load : loads()) sized.emplace_back(bytes(*load), load);
+  std::ranges::stable_sort(sized, std::greater(), &Sized::first);
+  std::vector<const Access*> found(sized.size());
+  std::ranges::transform(sized, found.begin(), &Sized::second);
   return found;
 }
 
@@ -100,8 +139,8 @@ int64_t Region::bytes(const Access& access) const {
 std::vector<AxisSet> Region::reduced_sets() const {
   std::vector<AxisSet> sets;
   for (const RegionNode& node : nodes) {
-    const auto* reduction = std::get_if<Reduction>(&node.value);
-    if (reduction) position_in(sets, reduction->axes);
+    if (const auto* fold = std::get_if<Reduction>(&node.value)) position_in(sets, fold->axes);
+    if (const auto* scan = std::get_if<Scan>(&node.value)) position_in(sets, scan->axes);
   }
   std::ranges::sort(sets, {}, [](AxisSet set) { return std::pair(std::popcount(set), set); });
   return sets;
@@ -110,6 +149,7 @@ std::vector<AxisSet> Region::reduced_sets() const {
 std::vector<NodeId> operands_of(const RegionNode& node) {
   if (const auto* apply = std::get_if<Apply>(&node.value)) return apply->operands;
   if (const auto* reduction = std::get_if<Reduction>(&node.value)) return {reduction->operand};
+  if (const auto* scan = std::get_if<Scan>(&node.value)) return {scan->operand};
   return {};
 }
 
@@ -143,6 +183,10 @@ void transform_indices(Region& region, const std::function<Index(const Index&)>&
 
 std::string to_string(const Region& region) {
   std::string lines = text("indices: {}\n", name_of(region.index_dtype));
+  if (region.order != FoldOrder::Free) {
+    constexpr std::array kOrders = {"free", "lanes", "serial", "products"};
+    lines += text("order: {}\n", kOrders.at(static_cast<size_t>(region.order)));
+  }
   for (const Index& size : region.sizes) {
     lines += text("size {} <= {}\n", size.name(), size.range().high);
   }
@@ -157,8 +201,15 @@ std::string to_string(const Region& region) {
     const RegionNode& node = region.nodes[i];
     lines += text("%{}: {} = {}\n", i, name_of(node.dtype), node_text(region, node));
   }
+  for (const Lookup& lookup : region.lookups) {
+    const auto [low, high] = lookup.variable.range();
+    lines += text("lookup {} = %{} in {}..{} for {}\n", lookup.variable.name(), lookup.node, low,
+                  high, axes_text(region, lookup.axes));
+  }
   for (const Store& store : region.stores) {
-    lines += text("store %{} to {} for {}\n", store.value, access_text(store.access),
+    const std::string_view verb =
+        store.combine == Combine::Replace ? "store" : name_of(store.combine);
+    lines += text("{} %{} to {} for {}\n", verb, store.value, access_text(store.access),
                   axes_text(region, store.axes));
   }
   return lines;

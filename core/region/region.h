@@ -2,6 +2,7 @@
 // addresses of its loads and stores.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <string>
 #include <variant>
@@ -49,9 +50,17 @@ struct Reduction {
   bool operator==(const Reduction&) const = default;
 };
 
+// Folds `operand` with the elementwise `op` up to each point along the one axis in `axes`.
+struct Scan {
+  Op op;
+  NodeId operand;
+  AxisSet axes;
+  bool operator==(const Scan&) const = default;
+};
+
 struct RegionNode {
   DType dtype;
-  std::variant<Literal, ScalarArgument, Test, IndexValue, Apply, Load, Reduction> value;
+  std::variant<Literal, ScalarArgument, Test, IndexValue, Apply, Load, Reduction, Scan> value;
   bool operator==(const RegionNode&) const = default;
 };
 
@@ -60,6 +69,23 @@ struct Store {
   Access access;
   NodeId value;
   AxisSet axes;
+  Combine combine = Combine::Replace;
+};
+
+// An index variable whose value is that of an int64 node, which lies in the variable's range.
+struct Lookup {
+  Index variable;
+  NodeId node;
+  AxisSet axes;  // that it varies along
+};
+
+// How a region's folds take their terms. Unless it is Free, they all run along one axis, in an
+// order that depends on its length alone (see fixed_order.h).
+enum class FoldOrder {
+  Free,
+  Lanes,     // side by side, along the fastest axis
+  Serial,    // one after another
+  Products,  // likewise, as the sums of a matrix product, which are never split
 };
 
 // A region is first built with every size a constant. Its canonical form (see facts.h) has the
@@ -70,15 +96,25 @@ struct Region {
   std::vector<DType> scalars;
   std::vector<Index> sizes;
   DType index_dtype = DType::I32;
-  std::vector<RegionNode> nodes;  // operands first
+  std::vector<RegionNode> nodes;  // each after its operands, and after its lookups' nodes
+  std::vector<Lookup> lookups;
   std::vector<Store> stores;
+  FoldOrder order = FoldOrder::Free;
 
   AxisSet all_axes() const { return axis_bit(axes.size()) - 1; }
+  // These see through lookups.
   AxisSet axes_of(const Index& index) const;
   AxisSet axes_of(const Guard& guard) const;
   AxisSet fastest_axis() const { return axes.empty() ? 0 : axis_bit(axes.size() - 1); }
+  // Whether no axis outside the set is faster than one in it.
+  bool are_fastest(AxisSet set) const { return std::has_single_bit(all_axes() - set + 1); }
   std::vector<Axis> axes_in(AxisSet set) const;
   Index points(AxisSet set) const;
+
+  std::vector<const Lookup*> lookups_in(const Access& access) const;
+  std::vector<const Lookup*> lookups_in(const RegionNode& node) const;
+  // The node's operands, and its lookups' nodes.
+  std::vector<NodeId> needs_of(const RegionNode& node) const;
 
   std::vector<const Access*> loads() const;
   bool reads(int tensor) const;
@@ -87,7 +123,7 @@ struct Region {
   int64_t bytes(const Access& access) const;
   std::vector<const Access*> accesses() const;
 
-  // The different sets of axes that reductions fold over, smallest first.
+  // The different sets of axes that reductions and scans fold over, smallest first.
   std::vector<AxisSet> reduced_sets() const;
 };
 

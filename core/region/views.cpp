@@ -5,15 +5,6 @@
 namespace wf {
 namespace {
 
-// Lines the axes up at the right, as broadcasting does.
-Coordinates broadcast_back(const Coordinates& coordinates, const Shape& operand) {
-  Coordinates result(coordinates.end() - std::ssize(operand), coordinates.end());
-  for (size_t i = 0; i < operand.size(); ++i) {
-    if (operand[i] == 1) result[i] = 0;
-  }
-  return result;
-}
-
 Coordinates view_back(const Node& node, const Sizes& sizes, const Shape& shape,
                       const Coordinates& coordinates) {
   const Shape& source = sizes.shapes[node.operands[0]];
@@ -54,10 +45,19 @@ std::vector<IndexMap> piece_maps(const Node& concat, const Sizes& sizes, const I
 
 }  // namespace
 
+Coordinates broadcast_back(const Coordinates& coordinates, const Shape& operand) {
+  Coordinates result(coordinates.end() - std::ssize(operand), coordinates.end());
+  for (size_t i = 0; i < operand.size(); ++i) {
+    if (operand[i] == 1) result[i] = 0;
+  }
+  return result;
+}
+
 // Each run of axes that holds the same elements in both shapes is handled alone, so that the
 // axes which a reshape leaves alone keep their coordinates.
 Coordinates reshape_coordinates(const Coordinates& coordinates, const Shape& from,
                                 const Shape& to) {
+  if (from == to) return coordinates;
   Coordinates result(to.size());
   size_t next_from = 0;
   for (size_t first = 0; first < to.size();) {
@@ -107,6 +107,10 @@ std::vector<IndexMap> operand_maps(const Graph& graph, const Sizes& sizes, Value
   for (const ValueId operand : node.operands) {
     maps.push_back({broadcast_back(map.coordinates, sizes.shapes[operand]), map.guard});
   }
+  if (node.op == Op::Where && sizes.known[node.operands[0]]) {
+    const bool holds = sizes.known[node.operands[0]]->bits != 0;
+    maps[0].guard = maps[holds ? 2 : 1].guard = Guard::less(0, 0);
+  }
   return maps;
 }
 
@@ -136,6 +140,7 @@ std::optional<Coordinates> result_coordinates(const Graph& graph, const Sizes& s
 std::span<const ValueId> data_operands(const Node& node) {
   const std::span<const ValueId> operands = node.operands;
   if (class_of(node.op) == OpClass::Leaf) return {};
+  if (node.op == Op::Window) return operands.first(2);
   return class_of(node.op) == OpClass::View && node.op != Op::Concat ? operands.first(1) : operands;
 }
 

@@ -20,13 +20,17 @@ struct IndexMap {
   bool operator==(const IndexMap&) const = default;
 };
 
+// The element of an operand that is broadcast: the axes line up at the right.
+Coordinates broadcast_back(const Coordinates& coordinates, const Shape& operand);
+
 // The same element in row-major order, in a shape with as many elements.
 Coordinates reshape_coordinates(const Coordinates& coordinates, const Shape& from, const Shape& to);
 
 // Where the pieces of a Concat lie: for each, the test that `map` falls in it.
 std::vector<Guard> piece_guards(const Node& concat, const Sizes& sizes, const IndexMap& map);
 
-// For a view or an elementwise op: the map of each operand that holds elements.
+// For a view or an elementwise op: the map of each operand that holds elements. If sizes settle a
+// Where, it wants only the operand that it chooses.
 std::vector<IndexMap> operand_maps(const Graph& graph, const Sizes& sizes, ValueId value,
                                    const IndexMap& map);
 

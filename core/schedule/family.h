@@ -7,38 +7,97 @@
 
 #include "core/kernel/kernel.h"
 #include "core/region/facts.h"
+#include "core/region/split.h"
 #include "core/schedule/schedule.h"
 #include "core/schedule/target.h"
+#include "core/schedule/tiling.h"
 
 namespace wf {
+
+// That keep a multiprocessor's loads in flight, without rings.
+constexpr int kBlocksForEachMultiprocessor = 4;
 
 struct Choice {
   Schedule schedule;
   Facts facts;
 };
 
+// What a kernel keeps from one step of its loop to the next, besides its rings.
+struct Carried {
+  int64_t shared_bytes = 0;  // for each block
+  int words = 0;             // registers for each thread
+  int rings = 1;             // one for each pass that loads
+};
+
 struct FamilyRules {
   // Why it cannot run the region, if it cannot.
   std::optional<std::string> (*decline)(const Region& region, const Target& target);
-  // The heuristic. It honours every pin that the family has a use for, or throws.
+  // The heuristic. It honours every pin that the family has a use for, or throws. Rings are
+  // filled in afterwards (see rings.h).
   Choice (*choose)(const Region& region, const Target& target, const Pins& pins);
   // The tile-level kernel for a canonical region.
   Kernel (*program)(const Region& region, const Schedule& schedule);
+  // How the region's reductions are best spread over blocks, if they can be. One part is no split.
+  // `choose` then gets the partial region, with the number of parts as a pin.
+  std::optional<Split> (*split)(const Region& region, const Target& target,
+                                const Pins& pins) = nullptr;
+  // Those of its tiling, if its loads can be buffered.
+  std::vector<Span> (*spans)(const Region& region, const Schedule& schedule) = nullptr;
+  Carried (*carried)(const Region& region, const Schedule& schedule) = nullptr;
+  // Whether it would have too few loads in flight without a ring.
+  bool (*starves)(const Region& region, const Target& target, const Schedule& schedule) = nullptr;
 };
 
 extern const FamilyRules kPointwiseFamily;
 extern const FamilyRules kTransposeFamily;
 extern const FamilyRules kRowFamily;
+extern const FamilyRules kColumnFamily;
+extern const FamilyRules kRowColumnFamily;
 extern const FamilyRules kGeneralFamily;
 
-const FamilyRules& rules_of(Family family);
+extern const FamilyRules kCpuPointwiseFamily;
+extern const FamilyRules kCpuTransposeFamily;
+extern const FamilyRules kCpuRowFamily;
+extern const FamilyRules kCpuColumnFamily;
+extern const FamilyRules kCpuGeneralFamily;
+extern const FamilyRules kCpuMatmulFamily;
+
+// A family that the target lacks declines every region.
+const FamilyRules& rules_of(Family family, const Target& target);
+const FamilyRules& gpu_rules_of(Family family);
+
+// Throws for a pin that no kernel of the target could take.
+void check_keys(const Pins& pins, const Target& target);
 
 // The fastest family that takes the region.
 std::optional<Family> best_family(const Region& region, const Target& target);
 
+// The axis along which a tensor runs that strides along the region's fastest, if there is one.
+std::optional<size_t> turned_axis(const Region& region);
+
+// The least power of two that covers `count`, up to `most`.
+int covering(int64_t count, int most);
+
 // The loads that vary along every axis. The others repeat, so they come from the cache and do not
 // count towards the bytes in flight.
 std::vector<const Access*> streamed_loads(const Region& region);
+
+// Registers that one vector of each of these loads takes. Computing needs some even without loads.
+int words_per_vector(const Region& region, const std::vector<const Access*>& loads, int vector);
+
+// Registers that one result of each reduction or scan over exactly `axes` takes.
+int words_per_result(const Region& region, AxisSet axes);
+
+// Whether `access` can move whole vectors, in as few pieces as their size allows.
+bool moves_vectors(const Region& region, const Access& access, int vector);
+
+// The pinned cluster, which the target must allow, or else `fallback`.
+int choose_cluster(const Target& target, const Pins& pins, int fallback);
+
+// The parts to cut `axes` into, so that a kernel which has `blocks` without them comes to `each`
+// for every multiprocessor. It is 1 unless that gains more than a second launch costs.
+int choose_parts(const Region& region, AxisSet axes, int64_t blocks, const Target& target,
+                 int each = kBlocksForEachMultiprocessor);
 
 // The vector for the span `axes`: the pinned one, or else what suits the largest access. It is 1
 // unless the span holds the fastest axis.

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "core/schedule/family.h"
+#include "core/schedule/rings.h"
 #include "core/schedule/tile_program.h"
 
 namespace wf {
@@ -14,15 +15,21 @@ namespace {
 // bytes each they are 4% slower.
 constexpr int kThreads = 128;
 constexpr int kLoadBytes = 32;
+// A gather waits twice. Within rows it takes 1.50 x copy with 20 bytes, 1.37 with 40 and 1.21
+// with 80.
+constexpr int kGatherBytes = 96;
 constexpr int kMostUnroll = 8;
 // RoPE takes 1.30 x copy with one row, 1.04 with two, 1.05 with four and 1.09 with eight.
 constexpr int kRowsForEachTable = 2;
 // Below this many blocks for each multiprocessor, more threads beat more work for each.
 constexpr int kBlocksToUnroll = 16;
+// Persistent blocks are few, so each takes more at a time.
+constexpr int kBufferedThreads = 256;
+constexpr int kBufferedLoadBytes = 64;
 
 std::optional<std::string> decline(const Region& region, const Target& /*target*/) {
   if (region.reduced_sets().empty()) return std::nullopt;
-  return "it has a reduction";
+  return "it has a reduction or a scan";
 }
 
 // The axes along which some table repeats. A single row, such as a bias, stays in the L1 cache.
@@ -35,18 +42,22 @@ AxisSet repeating_axes(const Region& region) {
   return 0;
 }
 
-int unroll_for_loads(const Region& region, int vector) {
+int unroll_for_loads(const Region& region, int vector, int wanted_bytes) {
   int bytes = 0;
   for (const Access* load : streamed_loads(region)) {
     bytes += vector * size_of(region.tensors[load->tensor].dtype);
   }
-  return std::clamp(kLoadBytes / std::max(bytes, vector), 1, kMostUnroll);
+  const bool gathers = std::ranges::count(region.lookups, region.all_axes(), &Lookup::axes) > 0;
+  return std::clamp((gathers ? kGatherBytes : wanted_bytes) / std::max(bytes, vector), 1,
+                    kMostUnroll);
 }
 
-int choose_unroll(const Region& region, const Target& target, const Schedule& schedule) {
+int choose_unroll(const Region& region, const Target& target, const Schedule& schedule,
+                  bool buffered) {
   const int64_t points = region.points(region.all_axes()).constant();
   const int64_t sweep = int64_t{thread_count(schedule.threads)} * schedule.vector;
-  int unroll = unroll_for_loads(region, schedule.vector);
+  int unroll =
+      unroll_for_loads(region, schedule.vector, buffered ? kBufferedLoadBytes : kLoadBytes);
   if (const AxisSet repeating = repeating_axes(region)) {
     const int64_t rows = region.points(repeating).constant();
     if (points / rows < sweep) return 1;
@@ -56,24 +67,29 @@ int choose_unroll(const Region& region, const Target& target, const Schedule& sc
 }
 
 Choice choose(const Region& region, const Target& target, const Pins& pins) {
-  Schedule schedule{.family = Family::Pointwise,
-                    .threads = pins.threads.value_or(BlockShape{kThreads, 1, 1}),
-                    .vector = choose_vector(region, region.all_axes(), pins.vector)};
-  schedule.unroll = pins.unroll.value_or(choose_unroll(region, target, schedule));
+  const bool buffered = pins.ring.is_buffered();
+  Schedule schedule{
+      .family = Family::Pointwise,
+      .threads = pins.threads.value_or(BlockShape{buffered ? kBufferedThreads : kThreads, 1, 1}),
+      .vector = choose_vector(region, region.all_axes(), pins.vector)};
+  schedule.unroll = pins.unroll.value_or(choose_unroll(region, target, schedule, buffered));
   return {schedule, {schedule.vector}};
 }
 
-Kernel program(const Region& region, const Schedule& schedule) {
+std::vector<Span> spans_of(const Region& region, const Schedule& schedule) {
   const AxisSet rows = schedule.unroll > 1 ? repeating_axes(region) : 0;
   const Share items{schedule.vector, thread_count(schedule.threads),
                     rows == 0 ? schedule.unroll : 1};
-  return tile_program(
-      region, Tiling(region, {{region.all_axes() & ~rows, "item", items, Walk::Blocks},
-                              {rows, "row", {.registers = schedule.unroll}, Walk::Blocks}}));
+  return {{region.all_axes() & ~rows, "item", items, Walk::Blocks},
+          {rows, "row", {.registers = rows == 0 ? 1 : schedule.unroll}, Walk::Blocks}};
+}
+
+Kernel program(const Region& region, const Schedule& schedule) {
+  return tile_program(region, Tiling(region, spans_of(region, schedule), ring_plan_of(schedule)));
 }
 
 }  // namespace
 
-const FamilyRules kPointwiseFamily = {decline, choose, program};
+const FamilyRules kPointwiseFamily = {decline, choose, program, nullptr, spans_of};
 
 }  // namespace wf

@@ -1,226 +1,200 @@
-// The row family: reductions over the fastest axes, whose results may be used across the row.
-// Reductions may nest, as a scale for every 128 elements does inside a norm; each level is a span.
+// The row family: folds over the fastest axes, whose results may be used across the row. Between
+// phases a row waits in registers or in shared memory, of one block or a cluster, or is read again.
 #include <algorithm>
-#include <array>
-#include <bit>
-#include <cmath>
-#include <numeric>
 
 #include "core/error.h"
-#include "core/schedule/family.h"
+#include "core/region/dependence.h"
+#include "core/schedule/rings.h"
+#include "core/schedule/rows.h"
 #include "core/schedule/tile_program.h"
 
 namespace wf {
 namespace {
 
-constexpr std::array kLevelNames = {"col", "group", "band"};
 constexpr int kFewestThreads = 128;
-// Two blocks of this size can share a multiprocessor, so one loads while the other reduces. On an
-// H100, softmax over 32768 elements takes 1.02 x copy with 512 threads and 1.12 with 1024.
-constexpr int kMostThreads = 512;
-// Lanes that lie side by side along a row, so that a warp touches runs of 256 bytes.
-constexpr int kFewestLanes = 16;
+constexpr int kLoopThreads = 512;
+// A row in shared memory takes a cluster in which this many blocks share a multiprocessor. On an
+// H100, softmax over 131072 elements takes 1.08 x copy so, 1.30 with one block to a multiprocessor,
+// and 1.14 in the registers of a cluster.
+constexpr int kStashingBlocks = 3;
+constexpr int kStashingThreads = 256;
 // Registers that a thread should fill with the row. On an H100, norms and softmax up to 16384 wide
 // are within 2% of copy speed with 16. With 8 they lose up to 11%, and with 32 up to 3%.
 constexpr int kIdealWords = 16;
-// The share of a multiprocessor's registers that one row may take. The rest is for computing.
-constexpr int kResidentShare = 2;
+// Of shared memory, for each fold's exchange: a float64 from each warp of a cluster.
+constexpr int64_t kExchangeBytes = 8 * (kMaxThreads / kWarpSize) * kMaxCluster;
 
-// The axes that each level adds, innermost first.
-std::vector<AxisSet> levels_of(const Region& region) {
-  std::vector<AxisSet> levels = region.reduced_sets();
-  for (size_t i = levels.size(); i-- > 1;) levels[i] &= ~levels[i - 1];
-  return levels;
-}
-
-AxisSet row_axes(const Region& region) { return region.reduced_sets().back(); }
-
-// How a row lies over `width` threads.
-struct Arrangement {
-  std::vector<Share> levels;
-  int64_t width = 1;
-  int64_t vectors = 1;  // for each thread
-};
-
-Arrangement arrange(const Region& region, int vector, int64_t width) {
-  Arrangement arrangement{.width = width};
-  const std::vector<AxisSet> levels = levels_of(region);
-  int64_t free_threads = width;
-  for (const AxisSet level : levels) {
-    const int64_t own_vector = arrangement.levels.empty() ? vector : 1;
-    const int64_t count = ceil_div(region.points(level).range().high, own_vector);
-    // An inner level takes a power of two, which leaves whole groups of lanes to the outer ones.
-    const auto fitting = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(count)));
-    const int64_t threads = level == levels.back() ? free_threads : std::gcd(free_threads, fitting);
-    arrangement.levels.push_back({own_vector, threads, ceil_div(count, threads)});
-    arrangement.vectors *= ceil_div(count, threads);
-    free_threads /= threads;
-  }
-  return arrangement;
-}
-
-// The narrowest arrangement that holds the row; the block's other threads take other rows.
-Arrangement arrange_in_block(const Region& region, const Schedule& schedule) {
-  const int threads = thread_count(schedule.threads);
-  for (int width = 1; width <= threads; width += std::min(width, kWarpSize)) {
-    if (threads % width != 0) continue;
-    Arrangement arrangement = arrange(region, schedule.vector, width);
-    const bool wide_enough = width >= kFewestLanes || arrangement.vectors == 1;
-    if (wide_enough && arrangement.vectors <= schedule.unroll) return arrangement;
-  }
-  fail(ErrorCode::Internal, "schedule: {} cannot hold its row", to_string(schedule));
-}
-
-// Registers that one vector of each of these loads takes. Computing needs some even without loads.
-int words_per_vector(const Region& region, const std::vector<const Access*>& loads, int vector) {
-  int words = 0;
-  for (const Access* load : loads) {
-    words += std::max(1, vector * size_of(region.tensors[load->tensor].dtype) / 4);
-  }
-  return std::max({words, vector / 2, 1});
-}
-
-// The loads that stay in registers through a reduction: all that vary along the row, except weights
-// that only the last phase reads.
-std::vector<const Access*> held_loads(const Region& region) {
-  std::vector<const Access*> held;
-  std::vector<bool> is_reduced(region.nodes.size());
-  const AxisSet row = row_axes(region);
-  for (size_t id = region.nodes.size(); id-- > 0;) {
-    const RegionNode& node = region.nodes[id];
-    if (is_reduced[id] || std::holds_alternative<Reduction>(node.value)) {
-      for (const NodeId operand : operands_of(node)) is_reduced[operand] = true;
-    }
-    const auto* load = std::get_if<Load>(&node.value);
-    const AxisSet axes = load ? region.axes_of(load->access.address) : 0;
-    const bool is_weight = (axes & ~row) == 0;
-    if (axes & region.fastest_axis() && (is_reduced[id] || !is_weight))
-      held.push_back(&load->access);
-  }
-  return held;
-}
+Rows rows_of(const Region& region) { return {region, region.reduced_sets()}; }
 
 int ideal_unroll(const Region& region, int vector) {
   return std::clamp(kIdealWords / words_per_vector(region, streamed_loads(region), vector), 2, 8);
 }
 
-// The threads and unroll that hold a row with the least waste, near the ideal share for a thread.
-std::optional<Schedule> hold_in_registers(const Region& region, Schedule schedule,
-                                          const Pins& pins) {
-  const int ideal = pins.unroll.value_or(ideal_unroll(region, schedule.vector));
-  const int64_t vectors = ceil_div(region.points(row_axes(region)).constant(), schedule.vector);
-  const int pinned = pins.threads ? thread_count(*pins.threads) : 0;
-  std::optional<Schedule> best;
-  double best_cost = 0;
-  for (int width = kFewestLanes; width <= kMaxThreads; width += std::min(width, kWarpSize)) {
-    if (pinned % width != 0) continue;
-    const int64_t each = ceil_div(vectors, width);
-    if (each > pins.unroll.value_or(kMaxUnroll) || (best && each < ideal / 2)) continue;
-    const int64_t held = arrange(region, schedule.vector, width).vectors;
-    if (held > pins.unroll.value_or(kMaxUnroll)) continue;
-    const int64_t rows = width < kWarpSize || held == 1 ? std::max<int64_t>(1, ideal / held) : 1;
-    const double waste = static_cast<double>(held * width) / static_cast<double>(vectors);
-    const double distance = std::abs(std::log2(static_cast<double>(held * rows) / ideal));
-    const double cost = std::log2(waste) + distance / 4 + (width > kMostThreads ? 0.5 : 0);
-    if (best && cost >= best_cost) continue;
-    schedule.threads =
-        pins.threads.value_or(BlockShape{width * std::max(1, kFewestThreads / width), 1, 1});
-    schedule.unroll = pins.unroll.value_or(held * rows);
-    best = schedule;
-    best_cost = cost;
-  }
-  return best;
+std::vector<NodeId> stashed_loads(const Region& region) {
+  return reread_loads(region, region.fastest_axis());
 }
 
-bool fits_in_registers(const Region& region, const Target& target, int vector) {
-  const int64_t vectors = ceil_div(region.points(row_axes(region)).constant(), vector);
-  const int words = words_per_vector(region, held_loads(region), vector);
-  return vectors <= target.registers / kResidentShare / words &&
-         arrange(region, vector, kMaxThreads).vectors <= kMaxUnroll;
+// The length of a whole tensor changes with the batch, and a loop serves every length.
+bool reduces_everything(const Region& region, const Rows& rows) {
+  return rows.axes() == region.all_axes() &&
+         std::ranges::all_of(region.stores, [](const Store& store) { return store.axes == 0; });
+}
+
+// The blocks in whose registers a row could wait, or 0 if it should not or cannot.
+int cluster_for_registers(const Region& region, const Rows& rows, const Target& target,
+                          int vector) {
+  const int cluster = rows.cluster_to_hold(target, vector, rows.held_words(vector));
+  if (rows.nested()) return cluster;
+  const bool needless = cluster > 1 && stashed_loads(region).empty();
+  return needless || reduces_everything(region, rows) ? 0 : cluster;
 }
 
 std::optional<std::string> decline(const Region& region, const Target& target) {
   const std::vector<AxisSet> sets = region.reduced_sets();
   if (sets.empty()) return "it has no reduction";
-  for (const AxisSet set : sets) {
-    if (!std::has_single_bit(region.all_axes() - set + 1)) {
-      return "it reduces axes that are not the fastest in memory";
-    }
-  }
-  if (sets.size() > kLevelNames.size()) return "its reductions nest too deeply";
-  if (sets.size() > 1 && !fits_in_registers(region, target, choose_vector(region, sets[0], {}))) {
+  if (auto reason = Rows::decline(region, sets)) return reason;
+  if (sets.size() > 1 && cluster_for_registers(region, {region, sets}, target,
+                                               choose_vector(region, sets[0], {})) == 0) {
     return "its reductions nest, and its rows do not fit in registers";
   }
   return std::nullopt;
 }
 
-// A row that fills its tile is fixed, which removes every test. So is a row of several axes. Any
-// other shares one kernel with all the rows that need the same tile.
-std::vector<int64_t> bounds_of(const Region& region, const Arrangement& arrangement) {
-  const AxisSet row = row_axes(region);
-  std::vector<int64_t> bounds(region.axes.size());
-  for (size_t i = 0; i < bounds.size(); ++i) {
-    if (row & axis_bit(i)) bounds[i] = region.axes[i].extent.constant();
-  }
-  if (std::has_single_bit(row)) bounds.back() = arrangement.levels[0].elements();
-  return bounds;
+std::optional<Split> split(const Region& region, const Target& target, const Pins& pins) {
+  const Rows rows = rows_of(region);
+  if (rows.nested() || has_scan_along(region, rows.axes())) return std::nullopt;
+  const int64_t count = region.points(region.all_axes() & ~rows.axes()).constant();
+  const int parts = choose_parts(region, rows.axes(), count * pins.cluster.value_or(1), target);
+  const bool stays_whole =
+      parts == 1 || pins.resident.value_or(Resident::Reread) != Resident::Reread ||
+      cluster_for_registers(region, rows, target, choose_vector(region, rows.axes(), {})) > 0;
+  return Split{rows.axes(), stays_whole ? 1 : parts};
 }
 
-// The length of a whole tensor changes with the batch, and a loop serves every length.
-bool reduces_everything(const Region& region) {
-  return row_axes(region) == region.all_axes() &&
-         std::ranges::all_of(region.stores, [](const Store& store) { return store.axes == 0; });
+std::optional<Choice> in_registers(const Region& region, const Rows& rows, Schedule schedule,
+                                   const Pins& pins) {
+  const int ideal = pins.unroll.value_or(ideal_unroll(region, schedule.vector));
+  const std::optional<Arrangement> best =
+      rows.best(schedule.vector, *schedule.cluster, ideal, pins);
+  if (!best) return std::nullopt;
+  const auto width = static_cast<int>(best->width);
+  schedule.threads = pins.threads.value_or(block_for(width, kFewestThreads, pins));
+  schedule.unroll = pins.unroll.value_or(best->vectors * rows_for_each_thread(*best, ideal));
+  schedule.resident = Resident::Registers;
+  return Choice{schedule,
+                rows.facts(schedule.vector, rows.under(schedule).spans[0].share.elements())};
+}
+
+Share loop_share(const Schedule& schedule) {
+  return {schedule.vector, thread_count(schedule.threads) / schedule.ring.groups(), schedule.unroll,
+          *schedule.cluster};
+}
+
+int64_t in_whole_steps(const Rows& rows, const Schedule& schedule) {
+  const int64_t step = loop_share(schedule).elements();
+  return ceil_div(rows.length(), step) * step;
+}
+
+int64_t stash_bytes(const Region& region, const Schedule& schedule) {
+  if (schedule.resident != Resident::Shared) return 0;
+  int64_t element_bytes = 0;
+  for (const NodeId id : stashed_loads(region)) element_bytes += size_of(region.nodes[id].dtype);
+  return in_whole_steps(rows_of(region), schedule) / *schedule.cluster * schedule.ring.groups() *
+         element_bytes;
+}
+
+std::optional<Choice> in_shared(const Region& region, const Rows& rows, const Target& target,
+                                Schedule schedule, const Pins& pins) {
+  // A scan exchanges the results of every unrolled step.
+  const int64_t exchange_bytes = std::ranges::count_if(region.nodes, is_fold) * kExchangeBytes *
+                                 (has_scan_along(region, rows.axes()) ? schedule.unroll : 1);
+  const auto bytes = [&] {
+    const int64_t step = loop_share(schedule).elements() / *schedule.cluster * pins.ring.groups();
+    return stash_bytes(region, schedule) + exchange_bytes +
+           least_ring_bytes(region, pins.ring, step);
+  };
+
+  schedule.resident = Resident::Shared;
+  schedule.threads = pins.threads.value_or(BlockShape{kStashingThreads, 1, 1});
+  while (!pins.cluster && !pins.ring.is_specialized() && schedule.cluster < target.max_cluster &&
+         bytes() > target.shared_bytes / kStashingBlocks) {
+    *schedule.cluster *= 2;
+  }
+  if (bytes() <= target.shared_bytes)
+    return Choice{schedule, rows.facts(schedule.vector, in_whole_steps(rows, schedule))};
+  if (pins.resident != Resident::Shared) return std::nullopt;
+  fail(ErrorCode::Schedule,
+       "schedule: resident=shared needs {} bytes of shared memory for a row of {} elements with "
+       "cluster={}, and {} has {}; try resident=reread",
+       bytes(), rows.length(), *schedule.cluster, target.architecture, target.shared_bytes);
 }
 
 Choice choose(const Region& region, const Target& target, const Pins& pins) {
-  const std::vector<AxisSet> sets = region.reduced_sets();
+  const Rows rows = rows_of(region);
+  const int vector = choose_vector(region, rows.innermost(), pins.vector);
+  const int holding = cluster_for_registers(region, rows, target, vector);
+  // The parts of a row change with its length, and are read once.
+  const bool is_part = pins.split.value_or(1) > 1;
+  const bool must_hold = rows.nested() || pins.resident == Resident::Registers;
   Schedule schedule{.family = Family::Row,
-                    .vector = choose_vector(region, sets[0], pins.vector),
-                    .resident = Resident::Registers};
-  const bool must_hold = sets.size() > 1 || pins.resident == Resident::Registers;
-  const bool should_hold =
-      !reduces_everything(region) && fits_in_registers(region, target, schedule.vector);
-  if (pins.resident != Resident::Reread && (must_hold || should_hold)) {
-    if (const std::optional<Schedule> held = hold_in_registers(region, schedule, pins)) {
-      return {*held, {held->vector, bounds_of(region, arrange_in_block(region, *held))}};
-    }
+                    .vector = vector,
+                    .cluster = choose_cluster(target, pins, must_hold ? std::max(holding, 1) : 1),
+                    .ring = pins.ring};
+
+  const bool may_hold = pins.resident.value_or(Resident::Registers) == Resident::Registers;
+  const bool has_room = least_ring_bytes(region, pins.ring, rows.length() * pins.ring.groups()) <=
+                        target.shared_bytes;
+  if (may_hold && (must_hold || (holding == 1 && !is_part && has_room))) {
+    if (std::optional<Choice> choice = in_registers(region, rows, schedule, pins)) return *choice;
+  }
+  if (rows.nested()) {
+    rows.refuse_to_hold("resident=registers, as nested reductions are,", vector, *schedule.cluster,
+                        pins, "leave them and resident unpinned");
   }
   if (must_hold) {
-    fail(ErrorCode::Schedule,
-         "schedule: resident=registers{} needs threads x unroll x vector to cover all {} elements "
-         "of a row, and they reach at most {} x {} x {}; {}",
-         sets.size() > 1 ? ", as nested reductions are," : "",
-         to_string(region.points(sets.back())),
-         pins.threads ? thread_count(*pins.threads) : kMaxThreads, pins.unroll.value_or(kMaxUnroll),
-         schedule.vector,
-         sets.size() > 1 ? "leave them and resident unpinned" : "try resident=reread");
+    rows.refuse_to_hold("resident=registers", vector, *schedule.cluster, pins,
+                        "try resident=reread");
+  }
+
+  schedule.unroll = pins.unroll.value_or(ideal_unroll(region, vector));
+  const bool should_stash =
+      !is_part && !reduces_everything(region, rows) && !stashed_loads(region).empty();
+  if (pins.resident ? pins.resident == Resident::Shared : should_stash) {
+    if (std::optional<Choice> choice = in_shared(region, rows, target, schedule, pins))
+      return *choice;
   }
   schedule.resident = Resident::Reread;
-  schedule.threads = pins.threads.value_or(BlockShape{kMostThreads, 1, 1});
-  schedule.unroll = pins.unroll.value_or(ideal_unroll(region, schedule.vector));
-  return {schedule, {schedule.vector}};
+  schedule.threads = pins.threads.value_or(BlockShape{kLoopThreads, 1, 1});
+  return {schedule, {vector}};
+}
+
+std::vector<Span> spans_of(const Region& region, const Schedule& schedule) {
+  const Rows rows = rows_of(region);
+  std::vector<Span> spans = {{rows.axes(), "col", loop_share(schedule), Walk::Loop}};
+  Share others{.threads = schedule.ring.groups()};
+  if (schedule.resident == Resident::Registers) {
+    Arrangement arrangement = rows.under(schedule);
+    spans = std::move(arrangement.spans);
+    others.threads = thread_count(schedule.threads) / arrangement.width;
+    others.registers = schedule.unroll / arrangement.vectors;
+  }
+  spans.push_back({region.all_axes() & ~rows.axes(), "row", others, Walk::Blocks});
+  return spans;
+}
+
+Carried carried(const Region& region, const Schedule& schedule) {
+  return {.shared_bytes = stash_bytes(region, schedule),
+          .rings = schedule.resident == Resident::Reread ? most_passes(region) : 1};
 }
 
 Kernel program(const Region& region, const Schedule& schedule) {
-  const std::vector<AxisSet> levels = levels_of(region);
-  const int threads = thread_count(schedule.threads);
-  std::vector<Span> spans;
-  Share rows;
-  if (schedule.resident == Resident::Reread) {
-    spans.push_back({levels[0], "col", {schedule.vector, threads, schedule.unroll}, Walk::Loop});
-  } else {
-    const Arrangement arrangement = arrange_in_block(region, schedule);
-    for (size_t i = 0; i < levels.size(); ++i) {
-      spans.push_back({levels[i], kLevelNames[i], arrangement.levels[i], Walk::Whole});
-    }
-    rows = {1, threads / arrangement.width, schedule.unroll / arrangement.vectors};
-  }
-  spans.push_back({region.all_axes() & ~row_axes(region), "row", rows, Walk::Blocks});
-  return tile_program(region, Tiling(region, spans));
+  const bool stashes = schedule.resident == Resident::Shared;
+  return tile_program(region, Tiling(region, spans_of(region, schedule), ring_plan_of(schedule)),
+                      stashes ? stashed_loads(region) : std::vector<NodeId>());
 }
 
 }  // namespace
 
-const FamilyRules kRowFamily = {decline, choose, program};
+const FamilyRules kRowFamily = {decline, choose, program, split, spans_of, carried};
 
 }  // namespace wf

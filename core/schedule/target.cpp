@@ -32,7 +32,7 @@ Target named_target(std::string_view architecture) {
   for (const Card& card : kCards) {
     if (card.architecture != architecture) continue;
     return {std::string(architecture), card.capability, card.multiprocessors,
-            card.shared_kib * 1024, kRegisters};
+            card.shared_kib * 1024,    kRegisters,      max_cluster_of(card.capability)};
   }
   fail(ErrorCode::Argument, "target: {} is not one of {}", quote(architecture),
        join(kCards, ", ", [](const Card& card) { return card.architecture; }));

@@ -2,21 +2,32 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "core/error.h"
 #include "core/match.h"
+#include "core/region/dependence.h"
+#include "core/schedule/lookahead.h"
+#include "core/schedule/placement.h"
+#include "core/schedule/tile_folds.h"
+#include "core/schedule/windows.h"
 
 namespace wf {
 namespace {
 
 constexpr BufferId kNoTile = -1;
+// Later tiles stay in registers, or a chain of norms would take time with the square of its length.
+constexpr int kMostPhasesToRepeat = 4;
 
-// Bit i stands for the i-th axis of the tiling's layout.
-using TileAxes = uint32_t;
-
-Kernel declare_parameters(const Region& region) {
+Kernel declare_parameters(const Region& region, const Tiling& tiling) {
   Kernel kernel{
       .scalars = region.scalars, .sizes = region.sizes, .index_dtype = region.index_dtype};
+  kernel.points = region.points(region.all_axes());
+  kernel.blocks = tiling.blocks;
+  kernel.cluster = tiling.cluster;
+  for (const Tiling::Placed& span : tiling.spans) {
+    if (!span.inside.always()) kernel.edges.push_back({span.inside, span.tile_axes});
+  }
   for (int i = 0; i < std::ssize(region.tensors); ++i) {
     const bool stored = std::ranges::any_of(
         region.stores, [&](const Store& store) { return store.access.tensor == i; });
@@ -28,249 +39,307 @@ Kernel declare_parameters(const Region& region) {
   return kernel;
 }
 
+// Each block takes its tiles in a loop, which has the ring unless there are loops inside it.
+void make_persistent(Kernel& kernel, const Tiling& tiling) {
+  kernel.sizes.push_back(Tiling::grid());
+  kernel.most_blocks = Tiling::grid() * tiling.cluster;
+  For turns{tiling.turns->variable, tiling.turns->extent, false, std::exchange(kernel.body, {})};
+  if (!tiling.loop) turns.ring = tiling.ring;
+  kernel.body.emplace_back(std::move(turns));
+}
+
 class TileWriter {
  public:
-  TileWriter(const Region& region, const Tiling& tiling)
+  TileWriter(const Region& region, const Tiling& tiling, std::span<const NodeId> stashed)
       : region_(region),
         tiling_(tiling),
-        tile_axes_(tiling.layout.axes()),
-        kernel_(declare_parameters(region)),
+        placed_(region, tiling),
+        builder_(declare_parameters(region, tiling)),
         tiles_(region.nodes.size(), kNoTile) {
-    kernel_.blocks = tiling.blocks;
-    for (const RegionNode& node : region.nodes) traits_.push_back(traits_of(node));
+    for (const NodeId id : stashed) stashes_[id] = kNoTile;
   }
 
   Kernel run() {
-    if (!tiling_.loop) load_early();
-    const int last = std::ranges::max(traits_, {}, &Traits::phase).phase;
-    for (int phase = 0; phase <= last; ++phase) run_phase(phase, last);
-    return std::move(kernel_);
+    for (const auto& [pass, work] : deal_out_work()) {
+      run_phases(work.once);
+      if (!work.looped.stores.empty() || !work.looped.folds.empty()) run_loop(work.looped);
+    }
+    if (tiling_.turns) make_persistent(builder_.kernel(), tiling_);
+    return std::move(builder_.kernel());
   }
 
  private:
-  struct Traits {
-    TileAxes axes = 0;  // that the node varies along
-    int phase = 0;      // the first in which it can be computed
-  };
-
-  // What a phase must produce.
+  // What one tile must give: stores, and a step of each fold along the loop.
   struct Work {
     std::vector<const Store*> stores;
-    std::vector<NodeId> reductions;
+    std::vector<NodeId> folds;
   };
 
-  const Reduction& reduction_at(NodeId id) const {
-    return std::get<Reduction>(region_.nodes[id].value);
-  }
-
-  Guard place(const Guard& guard, AxisSet also = 0) const {
-    return tiling_.inside(region_.axes_of(guard) | also) & substitute(guard, tiling_.coordinates);
-  }
-
-  Index place(const Index& index) const { return substitute(index, tiling_.coordinates); }
-
-  Access place(const Access& access) const {
-    return {access.tensor, place(access.address),
-            place(access.guard, region_.axes_of(access.address))};
-  }
-
-  TileAxes axes_of(const Guard& guard, const Index& address = 0) const {
-    TileAxes axes = 0;
-    for (size_t i = 0; i < tile_axes_.size(); ++i) {
-      if (guard.mentions(tile_axes_[i]) || address.mentions(tile_axes_[i])) axes |= 1U << i;
-    }
-    return axes;
-  }
-
-  TileAxes axes_covering(AxisSet set) const {
-    Index all = 0;
-    for (const Tiling::Placed& span : tiling_.spans) {
-      for (const Index& axis : span.tile_axes) all = span.axes & set ? all + axis : all;
-    }
-    return axes_of({}, all);
-  }
-
-  Layout layout_of(TileAxes axes) const {
-    return tiling_.layout.keep([&](const Digit& digit) {
-      return (axes >> (std::ranges::find(tile_axes_, digit.axis) - tile_axes_.begin()) & 1U) != 0;
-    });
-  }
-
-  int64_t registers_of(NodeId id) const {
-    return layout_of(traits_[id].axes).count(Unit::Register);
-  }
-
-  Traits traits_of(const RegionNode& node) const {
-    Traits traits;
-    for (const NodeId operand : operands_of(node)) {
-      traits.axes |= traits_[operand].axes;
-      traits.phase = std::max(traits.phase, traits_[operand].phase);
-    }
-    if (const auto* test = std::get_if<Test>(&node.value))
-      traits.axes = axes_of(place(test->guard));
-    if (const auto* value = std::get_if<IndexValue>(&node.value)) {
-      traits.axes = axes_of({}, place(value->index));
-    }
-    if (const auto* load = std::get_if<Load>(&node.value)) {
-      const Access access = place(load->access);
-      traits.axes = axes_of(access.guard, access.address);
-    }
-    if (const auto* reduction = std::get_if<Reduction>(&node.value)) {
-      traits.axes &= ~axes_covering(reduction->axes);
-      ++traits.phase;
-    }
-    return traits;
-  }
-
-  // Whatever comes from far away is asked for before anything waits. What all blocks share is in
-  // the cache, and would only take up registers until its phase.
-  void load_early() {
-    AxisSet per_block = 0;
-    for (const Tiling::Placed& span : tiling_.spans) {
-      if (span.walk == Walk::Blocks) per_block |= span.axes;
-    }
-    for (NodeId id = 0; id < std::ssize(region_.nodes); ++id) {
-      const auto* load = std::get_if<Load>(&region_.nodes[id].value);
-      if (load && (per_block == 0 || region_.axes_of(load->access.address) & per_block))
-        load_tile(id);
-    }
-  }
-
-  void run_phase(int phase, int last) {
+  struct Pass {
     Work once;
     Work looped;
-    for (const Store& store : region_.stores) {
-      // A tensor that is updated in place keeps its old values until no phase can want them.
-      if (phase != (region_.reads(store.access.tensor) ? last : traits_[store.value].phase))
-        continue;
-      (tiling_.loop && store.axes & tiling_.loop->axes ? looped : once).stores.push_back(&store);
-    }
-    Work& folding = tiling_.loop ? looped : once;
+  };
+
+  template <typename Kind>
+  const Kind* node_as(NodeId id) const {
+    return std::get_if<Kind>(&region_.nodes[id].value);
+  }
+
+  DType dtype_of(NodeId id) const { return region_.nodes[id].dtype; }
+  Layout layout_of(NodeId id) const { return placed_.layout_of(placed_[id].axes); }
+  int64_t registers_of(NodeId id) const { return layout_of(id).count(Unit::Register); }
+
+  int latest(const std::vector<NodeId>& nodes, int Placement::Traits::* time) const {
+    int when = 0;
+    for (const NodeId id : nodes) when = std::max(when, placed_[id].*time);
+    return when;
+  }
+
+  // A tensor that is updated in place keeps its old values until nothing can want them.
+  bool waits(const Store& store) const { return region_.reads(store.access.tensor); }
+
+  // Passes ------------------------------------------------------------------------------------
+
+  std::map<int, Pass> deal_out_work() const {
+    std::map<int, Pass> passes;
+    const auto pass_of = [&](const Store& store) {
+      return latest(needs_of(region_, store), &Placement::Traits::pass);
+    };
+    int last_loop = 0;
     for (NodeId id = 0; id < std::ssize(region_.nodes); ++id) {
-      const bool reduces = std::holds_alternative<Reduction>(region_.nodes[id].value);
-      if (reduces && traits_[id].phase == phase + 1) folding.reductions.push_back(id);
+      const Reduction* reduction = node_as<Reduction>(id);
+      if (reduction == nullptr || !tiling_.loops_over(reduction->axes)) continue;
+      passes[placed_[id].pass - 1].looped.folds.push_back(id);
+      last_loop = std::max(last_loop, placed_[id].pass - 1);
     }
-
-    std::vector<BufferId> partials = produce(once, {});
-    if (!looped.stores.empty() || !looped.reductions.empty()) partials = run_loop(looped);
-    Reduce reduce;
-    for (size_t i = 0; i < partials.size(); ++i) {
-      const NodeId id = folding.reductions[i];
-      tiles_[id] = add_tile("folded", id, traits_[id].axes);
-      reduce.folds.push_back({tiles_[id], partials[i], reduction_at(id).op});
+    for (const Store& store : region_.stores) {
+      if (tiling_.loops_over(store.axes)) last_loop = std::max(last_loop, pass_of(store));
     }
-    if (!reduce.folds.empty()) block_->emplace_back(std::move(reduce));
+    for (const Store& store : region_.stores) {
+      Pass& pass = passes[waits(store) ? last_loop : pass_of(store)];
+      (tiling_.loops_over(store.axes) ? pass.looped : pass.once).stores.push_back(&store);
+    }
+    return passes;
   }
 
-  std::vector<BufferId> run_loop(const Work& work) {
-    std::vector<BufferId> totals;
-    for (const NodeId id : work.reductions) {
-      Map start{add_tile("total", id, partial_axes(id))};
-      let_identity(start, id);
-      totals.push_back(emit(std::move(start)));
-    }
-    For loop{tiling_.loop->variable, tiling_.loop->extent};
+  void run_loop(const Work& work) {
     const std::vector<BufferId> outside = tiles_;
-    block_ = &loop.body;
-    produce(work, totals);
-    block_ = &kernel_.body;
+    builder_.open_loop(
+        {.variable = tiling_.loop->variable, .extent = tiling_.loop->extent, .ring = tiling_.ring});
+    run_phases(work);
+    stash_tiles();
+    builder_.close_loop();
     tiles_ = outside;
-    block_->emplace_back(std::move(loop));
-    return totals;
+
+    std::map<NodeId, BufferId> totals;
+    for (const auto& [id, fold] : std::exchange(running_folds_, {})) totals[id] = fold.total();
+    reduce(totals);
+    for (const auto& [id, moment] : std::exchange(running_moments_, {})) {
+      const NodeId centre = placed_[id].moment->centre;
+      compute({centre});
+      reduce({{id, moment.about(tiles_[centre])}});
+    }
   }
 
-  // Makes the stores, and for each reduction a tile to fold: its total, if it has one.
-  std::vector<BufferId> produce(const Work& work, const std::vector<BufferId>& totals) {
+  // What each step of a fold along the loop reads.
+  std::vector<NodeId> inputs_of(NodeId fold) const {
+    const std::optional<Moment>& moment = placed_[fold].moment;
+    const NodeId operand = node_as<Reduction>(fold)->operand;
+    if (tiling_.multiplies) return node_as<Apply>(operand)->operands;
+    if (!moment) return {operand};
+    return moment->mask ? std::vector{moment->x, *moment->mask} : std::vector{moment->x};
+  }
+
+  void take_step(NodeId id) {
+    const auto& [op, operand, axes] = *node_as<Reduction>(id);
+    const FoldShape shape = shape_of(id, axes);
+    const std::optional<Moment>& moment = placed_[id].moment;
+    if (!moment) {
+      const RunningFold& fold = running_folds_.try_emplace(id, builder_, shape, op).first->second;
+      if (!tiling_.multiplies) return fold.take(tiles_[operand]);
+      std::vector<BufferId> factors = inputs_of(id);
+      for (int& each : factors) each = masked(builder_, shape_of(each, axes), op, tiles_[each]);
+      return fold.take_products(factors[0], factors[1]);
+    }
+    const std::optional<NodeId> mask = moment->mask;
+    running_moments_.try_emplace(id, builder_, shape, *moment, mask ? layout_of(*mask) : Layout{})
+        .first->second.take(tiles_[moment->x], mask ? std::optional(tiles_[*mask]) : std::nullopt);
+  }
+
+  // Phases ------------------------------------------------------------------------------------
+
+  std::vector<NodeId> wanted_by(const Work& work) const {
     std::vector<NodeId> wanted;
-    for (const Store* store : work.stores) wanted.push_back(store->value);
-    for (const NodeId id : work.reductions) wanted.push_back(reduction_at(id).operand);
-    const std::vector<NodeId> computed = compute(wanted);
+    for (const Store* store : work.stores) {
+      std::ranges::copy(needs_of(region_, *store), std::back_inserter(wanted));
+    }
+    for (const NodeId id : work.folds) std::ranges::copy(inputs_of(id), std::back_inserter(wanted));
+    return wanted;
+  }
+
+  void run_phases(const Work& work) {
+    constexpr auto kPhase = &Placement::Traits::phase;
+    const std::vector<NodeId> wanted = wanted_by(work);
+    const int last = latest(wanted, kPhase);
+    std::vector<Work> ready(last + 1);
+    std::vector<std::vector<NodeId>> reductions(last + 1);
+    for (const Store* store : work.stores) {
+      ready[waits(*store) ? last : latest(needs_of(region_, *store), kPhase)].stores.push_back(
+          store);
+    }
+    for (const NodeId id : work.folds) ready[latest(inputs_of(id), kPhase)].folds.push_back(id);
+    const std::vector<NodeId> needed = missing(wanted);
+    for (const NodeId id : needed) {
+      if (node_as<Reduction>(id)) reductions[placed_[id].phase - 1].push_back(id);
+    }
+    load_early(needed);
+    for (int phase = 0; phase <= last; ++phase) run_phase(ready[phase], reductions[phase]);
+  }
+
+  // Whatever comes from far away is asked for before anything waits. What all tiles share is in the
+  // cache, and would only take up registers until its phase.
+  void load_early(std::vector<NodeId> nodes) {
+    const AxisSet per_tile = tiling_.stepped_axes();
+    std::erase_if(nodes, [&](NodeId id) {
+      const Load* load = node_as<Load>(id);
+      return load == nullptr || placed_[id].phase > 0 ||
+             (per_tile != 0 && (region_.axes_of(load->access.address) & per_tile) == 0);
+    });
+    compute(nodes);
+  }
+
+  // It ends with `reductions`, which fold within the tile.
+  void run_phase(const Work& work, const std::vector<NodeId>& reductions) {
+    std::vector<NodeId> wanted = wanted_by(work);
+    for (const NodeId id : reductions) wanted.push_back(node_as<Reduction>(id)->operand);
+    compute(wanted);
 
     for (const Store* store : work.stores) store_tile(*store);
-    std::vector<BufferId> partials;
-    for (size_t i = 0; i < work.reductions.size(); ++i) {
-      partials.push_back(prepare_fold(work.reductions[i], totals.empty() ? kNoTile : totals[i]));
+    for (const NodeId id : work.folds) take_step(id);
+    std::map<NodeId, BufferId> operands;
+    for (const NodeId id : reductions) {
+      const auto& [op, operand, axes] = *node_as<Reduction>(id);
+      operands[id] = masked(builder_, shape_of(id, axes), op, tiles_[operand]);
     }
-    for (const NodeId id : computed) {
+    for (const NodeId id : std::exchange(mapped_, {})) {
       // A narrow result, such as a residual sum, takes less room than what it was made from.
-      const bool kept = size_of(region_.nodes[id].dtype) < 4 &&
-                        std::ranges::count(work.stores, id, &Store::value) > 0;
+      const bool kept =
+          placed_[id].phase >= kMostPhasesToRepeat ||
+          (size_of(dtype_of(id)) < 4 && std::ranges::count(work.stores, id, &Store::value) > 0);
       if (!kept && registers_of(id) == tiling_.layout.count(Unit::Register)) tiles_[id] = kNoTile;
     }
-    return partials;
+    reduce(operands);
   }
 
-  // Gives each wanted node a tile, and returns the nodes that got one from a Map. A node on the way
-  // gets its own if several maps need it or if it is smaller than its user.
-  std::vector<NodeId> compute(const std::vector<NodeId>& wanted) {
+  FoldShape shape_of(NodeId id, AxisSet axes) const {
+    const TileAxes folded = placed_.axes_covering(axes);
+    const Layout digits = placed_.layout_of(folded);
+    const Layout serial = digits.keep([&](const Digit& digit) {
+      return digit.unit == Unit::Register && !tiling_.is_simd(digit);
+    });
+    return {dtype_of(id), placed_.layout_of(placed_[id].axes | folded), digits, serial,
+            tiling_.inside(axes)};
+  }
+
+  // Folds a tile for each reduction, all together.
+  void reduce(const std::map<NodeId, BufferId>& operands) {
+    Reduce all;
+    for (const auto& [id, operand] : operands) {
+      tiles_[id] = builder_.kernel().add_tile("folded", dtype_of(id), layout_of(id));
+      all.folds.push_back({tiles_[id], operand, node_as<Reduction>(id)->op});
+    }
+    if (!all.folds.empty()) builder_.emit(std::move(all));
+  }
+
+  // Tiles for nodes ---------------------------------------------------------------------------
+
+  // The nodes without a tile among those wanted and on the way to them, in order.
+  std::vector<NodeId> missing(const std::vector<NodeId>& wanted) const {
+    std::set<NodeId, std::greater<>> seen(wanted.begin(), wanted.end());
+    std::vector<NodeId> nodes;
+    for (const NodeId id : seen) {
+      if (tiles_[id] != kNoTile) continue;
+      nodes.push_back(id);
+      for (const NodeId need : region_.needs_of(region_.nodes[id])) seen.insert(need);
+    }
+    std::ranges::reverse(nodes);
+    return nodes;
+  }
+
+  // Gives each wanted node a tile. A round starts its loads, and ends with what later ones wait
+  // for.
+  void compute(const std::vector<NodeId>& wanted) {
+    struct Round {
+      std::vector<NodeId> started;
+      std::vector<NodeId> awaited;
+    };
+    std::map<int, Round> rounds;
+    for (const NodeId id : missing(wanted)) {
+      if (node_as<Apply>(id)) continue;
+      if (node_as<Load>(id) || node_as<Scan>(id)) rounds[placed_[id].round].started.push_back(id);
+      for (const NodeId need : region_.needs_of(region_.nodes[id])) {
+        rounds[placed_[need].round].awaited.push_back(need);
+      }
+    }
+    for (const auto& [number, round] : rounds) {
+      for (const NodeId id : round.started) {
+        tiles_[id] = node_as<Load>(id) ? load_tile(id) : scan_tile(id);
+      }
+      map_tiles(round.awaited);
+    }
+    map_tiles(wanted);
+  }
+
+  // A node on the way gets a tile of its own if several maps need it, or it is smaller than its
+  // user.
+  void map_tiles(const std::vector<NodeId>& wanted) {
     std::map<NodeId, NodeId, std::greater<>> roots;  // of the Map in which each node is computed
     for (const NodeId id : wanted) roots[id] = id;
     for (auto& [id, root] : roots) {
-      const bool is_load = std::holds_alternative<Load>(region_.nodes[id].value);
-      if (is_load || tiles_[id] != kNoTile || registers_of(id) < registers_of(root)) root = id;
       if (tiles_[id] != kNoTile) continue;
+      if (registers_of(id) < registers_of(root)) root = id;
       for (const NodeId operand : operands_of(region_.nodes[id])) {
-        if (is_uniform(operand)) continue;
+        if (node_as<Literal>(operand) || node_as<ScalarArgument>(operand)) continue;
         const auto [entry, added] = roots.try_emplace(operand, root);
         if (entry->second != root) entry->second = operand;
       }
     }
-
     std::map<NodeId, std::vector<NodeId>> bodies;
     for (auto entry = roots.rbegin(); entry != roots.rend(); ++entry) {
-      const auto [id, root] = *entry;
-      if (tiles_[id] != kNoTile) continue;
-      if (std::holds_alternative<Load>(region_.nodes[id].value)) {
-        load_tile(id);
-      } else {
-        bodies[root].push_back(id);
+      if (tiles_[entry->first] == kNoTile) bodies[entry->second].push_back(entry->first);
+    }
+    for (const auto& [root, nodes] : bodies) {
+      tiles_[root] = builder_.compute("tile", dtype_of(root), layout_of(root),
+                                      std::bind_front(&TileWriter::write_nodes, this, nodes));
+      mapped_.push_back(root);
+    }
+  }
+
+  void write_nodes(const std::vector<NodeId>& nodes, MapBody& body) const {
+    std::map<NodeId, LocalId> locals;
+    const auto define = [&](NodeId id) {
+      const LocalId local = body.let(dtype_of(id), expression_for(id, locals));
+      locals[id] = local;
+    };
+    for (const NodeId id : nodes) {
+      for (Binding& binding : bind(region_.lookups_in(region_.nodes[id]))) {
+        body.bind(std::move(binding));
       }
+      for (const NodeId operand : operands_of(region_.nodes[id])) {
+        if (!locals.contains(operand)) define(operand);
+      }
+      define(id);
     }
-    std::vector<NodeId> computed;
-    for (const auto& [root, body] : bodies) {
-      map_tile(root, body);
-      computed.push_back(root);
-    }
-    return computed;
-  }
-
-  bool is_uniform(NodeId id) const {
-    const auto& value = region_.nodes[id].value;
-    return std::holds_alternative<Literal>(value) || std::holds_alternative<ScalarArgument>(value);
-  }
-
-  BufferId add_tile(std::string name, NodeId id, TileAxes axes) {
-    return kernel_.add_tile(std::move(name), region_.nodes[id].dtype, layout_of(axes));
-  }
-
-  LocalId let(Map& map, DType dtype, Expression value) {
-    map.body.push_back({next_local_, dtype, std::move(value)});
-    return next_local_++;
-  }
-
-  LocalId let_element(Map& map, BufferId tile) {
-    return let(map, kernel_.buffers[tile].dtype, TileElement{tile});
-  }
-
-  LocalId let_identity(Map& map, NodeId id) {
-    const DType dtype = region_.nodes[id].dtype;
-    return let(map, dtype, Literal{identity_of(reduction_at(id).op, dtype)});
-  }
-
-  BufferId emit(Map map) { return std::get<Map>(block_->emplace_back(std::move(map)).kind()).tile; }
-
-  void load_tile(NodeId id) {
-    const Access access = place(std::get<Load>(region_.nodes[id].value).access);
-    tiles_[id] = add_tile("loaded", id, traits_[id].axes);
-    block_->emplace_back(Copy{tiles_[id], access.tensor, access.address, access.guard});
   }
 
   Expression expression_for(NodeId id, const std::map<NodeId, LocalId>& locals) const {
     if (tiles_[id] != kNoTile) return TileElement{tiles_[id]};
     return match(
         region_.nodes[id].value,
-        [&](const Test& test) -> Expression { return Test{place(test.guard)}; },
-        [&](const IndexValue& value) -> Expression { return IndexValue{place(value.index)}; },
+        [&](const Test& test) -> Expression { return Test{placed_.place(test.guard)}; },
+        [&](const IndexValue& value) -> Expression {
+          return IndexValue{placed_.place(value.index)};
+        },
         [&](Apply apply) -> Expression {
           for (int& operand : apply.operands) operand = locals.at(operand);
           return apply;
@@ -280,81 +349,93 @@ class TileWriter {
         [&](const auto&) -> Expression { fail(ErrorCode::Internal, "%{} has no tile", id); });
   }
 
-  void map_tile(NodeId root, const std::vector<NodeId>& body) {
-    Map map{add_tile("tile", root, traits_[root].axes)};
-    std::map<NodeId, LocalId> locals;
-    const auto define = [&](NodeId id) {
-      const LocalId local = let(map, region_.nodes[id].dtype, expression_for(id, locals));
-      locals[id] = local;
-    };
-    for (const NodeId id : body) {
-      for (const NodeId operand : operands_of(region_.nodes[id])) {
-        if (!locals.contains(operand)) define(operand);
-      }
-      define(id);
+  std::vector<Binding> bind(const std::vector<const Lookup*>& lookups) const {
+    std::vector<Binding> bindings;
+    bindings.reserve(lookups.size());
+    for (const Lookup* lookup : lookups)
+      bindings.push_back({lookup->variable, tiles_[lookup->node]});
+    return bindings;
+  }
+
+  BufferId scan_tile(NodeId id) {
+    const auto& [op, operand, axis] = *node_as<Scan>(id);
+    return scan(builder_, shape_of(id, axis), op, tiles_[operand], tiling_.loops_over(axis));
+  }
+
+  // Memory ------------------------------------------------------------------------------------
+
+  BufferId load_tile(NodeId id) {
+    const Layout layout = layout_of(id);
+    const BufferId tile = builder_.kernel().add_tile("loaded", dtype_of(id), layout);
+    const auto stash = stashes_.find(id);
+    if (stash != stashes_.end() && stash->second != kNoTile) {
+      builder_.emit(Copy{tile, stash->second, tiling_.place_in_stash(layout)});
+      return tile;
     }
-    tiles_[root] = emit(std::move(map));
+    const Access& wanted = node_as<Load>(id)->access;
+    const Access access = placed_.place(wanted);
+    Copy copy{tile, access.tensor, access.address, access.guard, bind(region_.lookups_in(access))};
+    copy.streams = tiling_.ring && copy.bindings.empty() && streams(wanted, layout);
+    if (copy.streams) copy.window = window_of(region_, tiling_, wanted);
+    copy.lookahead = lookahead_of(region_, tiling_, wanted);
+    builder_.emit(std::move(copy));
+    // Replicas would share their places in a stash, and what they load is in the cache.
+    if (stash != stashes_.end() && !has_replicas(layout)) unstashed_.push_back(id);
+    return tile;
+  }
+
+  bool has_replicas(const Layout& layout) const {
+    return layout.size() / layout.count(Unit::Register) < tiling_.threads;
+  }
+
+  // A replica's load of a tensor that is updated in place must end before the barrier that lets the
+  // first replica store, so it cannot run ahead.
+  bool streams(const Access& load, const Layout& layout) const {
+    const AxisSet stepped = tiling_.stepped_axes();
+    const auto overwrites = [&](const Store& store) { return store.access.tensor == load.tensor; };
+    return (region_.axes_of(load.address) & stepped) == stepped &&
+           (!has_replicas(layout) || std::ranges::none_of(region_.stores, overwrites));
+  }
+
+  // It comes after the step's other work, so that no load waits behind it.
+  void stash_tiles() {
+    Kernel& kernel = builder_.kernel();
+    for (const NodeId id : std::exchange(unstashed_, {})) {
+      const Index address = tiling_.place_in_stash(layout_of(id));
+      stashes_[id] = kernel.add_shared("stash", dtype_of(id), address.range().high + 1);
+      kernel.buffers.back().sharing = Sharing::Private;
+      builder_.emit(Copy{stashes_[id], tiles_[id], address});
+    }
   }
 
   void store_tile(const Store& store) {
-    Access access = place(store.access);
-    // Along the axes that the result lacks, the first point stores it.
-    for (const Tiling::Placed& span : tiling_.spans) {
-      if ((span.axes & store.axes) == 0) {
-        if (span.walk == Walk::Blocks) access.guard = access.guard & Guard::less(span.origin, 1);
-        continue;
-      }
-      for (const Axis& axis : region_.axes_in(span.axes & ~store.axes)) {
-        access.guard = access.guard & place(Guard::less(axis.variable, 1));
-      }
-    }
-    BufferId tile = tiles_[store.value];
-    const TileAxes axes = traits_[store.value].axes | axes_of(access.guard, access.address);
-    if (axes != traits_[store.value].axes) {
-      Map spread{add_tile("spread", store.value, axes)};
-      let_element(spread, tile);
-      tile = emit(std::move(spread));
-    }
-    block_->emplace_back(Copy{access.tensor, tile, access.address, access.guard});
-  }
-
-  TileAxes partial_axes(NodeId id) const {
-    return traits_[id].axes | axes_covering(reduction_at(id).axes);
-  }
-
-  // The operand along all the folded axes, with the identity past their ends.
-  BufferId prepare_fold(NodeId id, BufferId total) {
-    const Reduction& reduction = reduction_at(id);
-    const DType dtype = region_.nodes[id].dtype;
-    const Guard inside = tiling_.inside(reduction.axes);
-    if (total == kNoTile && inside.always() &&
-        partial_axes(id) == traits_[reduction.operand].axes) {
-      return tiles_[reduction.operand];
-    }
-    Map map{total == kNoTile ? add_tile("masked", id, partial_axes(id)) : total};
-    LocalId value = let_element(map, tiles_[reduction.operand]);
-    if (!inside.always()) {
-      const LocalId test = let(map, DType::Bool, Test{inside});
-      value = let(map, dtype, Apply{Op::Where, {test, value, let_identity(map, id)}});
-    }
-    if (total != kNoTile) let(map, dtype, Apply{reduction.op, {let_element(map, total), value}});
-    return emit(std::move(map));
+    const Access access = placed_.place(store);
+    TileAxes axes = placed_[store.value].axes | placed_.axes_of(access);
+    // Equal values that go to one place are each added.
+    if (store.combine == Combine::Add) axes |= placed_.axes_covering(store.axes);
+    const BufferId tile = spread(builder_, tiles_[store.value], placed_.layout_of(axes));
+    Copy copy{access.tensor, tile, access.address, access.guard, bind(region_.lookups_in(access)),
+              store.combine};
+    copy.lookahead = lookahead_of(region_, tiling_, store.access);
+    builder_.emit(std::move(copy));
   }
 
   const Region& region_;
   const Tiling& tiling_;
-  const std::vector<Index> tile_axes_;
-  Kernel kernel_;
-  Block* block_ = &kernel_.body;
-  std::vector<Traits> traits_;
+  const Placement placed_;
+  TileBuilder builder_;
   std::vector<BufferId> tiles_;
-  LocalId next_local_ = 0;
+  std::vector<NodeId> mapped_;  // the nodes whose tiles a Map has made in this phase
+  std::map<NodeId, RunningFold> running_folds_;
+  std::map<NodeId, RunningMoment> running_moments_;
+  std::map<NodeId, BufferId> stashes_;  // in shared memory, once a pass has filled them
+  std::vector<NodeId> unstashed_;       // loaded in this pass for the first time
 };
 
 }  // namespace
 
-Kernel tile_program(const Region& region, const Tiling& tiling) {
-  return TileWriter(region, tiling).run();
+Kernel tile_program(const Region& region, const Tiling& tiling, std::span<const NodeId> stashed) {
+  return TileWriter(region, tiling, stashed).run();
 }
 
 }  // namespace wf

@@ -5,48 +5,71 @@
 namespace wf {
 namespace {
 
-Index tile_count(const Region& region, const Span& span) {
-  return ceil_div(region.points(span.axes), span.share.elements());
+// Of the spans that are walked so, slowest first.
+std::vector<Index> tile_counts(const Region& region, const std::vector<Span>& spans, Walk walk) {
+  std::vector<Index> counts;
+  for (const Span& span : spans) {
+    if (span.walk != walk || span.axes == 0) continue;
+    counts.insert(counts.begin(), ceil_div(region.points(span.axes), span.share.elements()));
+  }
+  return counts;
 }
 
 // Adds the span's tile axes to the layout, and returns an element's position within the tile. The
 // vector is an axis of its own, so a value that is the same along it is held once.
 Index lay_out(const Span& span, Layout& layout, std::vector<Index>& tile_axes) {
-  const auto add_axis = [&](const std::string& name, int64_t threads, int64_t registers) {
-    if (threads * registers == 1) return Index(0);
-    const Index& axis = tile_axes.emplace_back(Index::counter(name, threads * registers));
-    layout.add_threads(axis, threads);
-    layout.add_registers(axis, registers);
+  const auto add_axis = [&](const std::string& name, Share share) {
+    if (share.elements() == 1) return Index(0);
+    const Index& axis = tile_axes.emplace_back(Index::counter(name, share.elements()));
+    layout.add_threads(axis, share.threads);
+    layout.add_registers(axis, share.registers);
+    layout.add_blocks(axis, share.cluster);
     return axis;
   };
-  const Index within_vector = add_axis("v", 1, span.share.vector);
-  return within_vector +
-         add_axis(span.name, span.share.threads, span.share.registers) * span.share.vector;
+  const auto [vector, threads, registers, cluster] = span.share;
+  const Index within_vector = add_axis("v", {.registers = vector});
+  return within_vector + add_axis(span.name, {1, threads, registers, cluster}) * vector;
 }
 
 }  // namespace
 
-Tiling::Tiling(const Region& region, const std::vector<Span>& wanted) {
-  std::vector<Index> grid;  // slowest first
+Index Tiling::grid() { return Index::variable("grid", {1, Kernel::kMaxBlocks}); }
+
+Tiling::Tiling(const Region& region, const std::vector<Span>& wanted, std::optional<RingPlan> plan)
+    : ring(std::move(plan)) {
+  AxisSet looped = 0;
   for (const Span& span : wanted) {
-    if (span.walk == Walk::Blocks && span.axes != 0)
-      grid.insert(grid.begin(), tile_count(region, span));
+    if (span.walk == Walk::Loop) looped |= span.axes;
+    threads *= span.share.threads * span.share.cluster;
+    cluster *= static_cast<int>(span.share.cluster);
   }
-  blocks = product(grid);
-  std::vector<Index> block_coordinates = unflatten(Kernel::block(), grid);
+  const std::vector<Index> counts = tile_counts(region, wanted, Walk::Blocks);
+  const Index tiles = product(counts);
+  blocks = tiles * cluster;
+  Index number = Kernel::block() / cluster;
+  if (ring) {
+    turns = Loop{Index::counter("turn", tiles.range().high), ceil_div(tiles - number, grid())};
+    number = number + turns->variable * grid();
+  }
+  std::vector<Index> block_coordinates = unflatten(number, counts);
+  std::vector<Index> step_coordinates;
+  if (looped != 0) {
+    const std::vector<Index> steps = tile_counts(region, wanted, Walk::Loop);
+    const Index extent = product(steps);
+    loop = Loop{Index::counter("step", extent.range().high), extent, looped};
+    step_coordinates = unflatten(loop->variable, steps);
+  }
 
   for (const Span& span : wanted) {
     if (span.axes == 0) continue;
     Index tile = 0;
-    if (span.walk == Walk::Blocks) {
-      tile = block_coordinates.back();
-      block_coordinates.pop_back();
-    } else if (span.walk == Walk::Loop) {
-      const Index count = tile_count(region, span);
-      tile = Index::counter("step", count.range().high);
-      loop = Loop{tile, count, span.axes};
+    if (span.walk != Walk::Whole) {
+      std::vector<Index>& left = span.walk == Walk::Blocks ? block_coordinates : step_coordinates;
+      tile = left.back();
+      left.pop_back();
     }
-    Placed& placed = spans.emplace_back(span.axes, span.walk, tile * span.share.elements());
+    Placed& placed =
+        spans.emplace_back(span.axes, span.share, span.walk, tile * span.share.elements());
     const Index position = placed.origin + lay_out(span, layout, placed.tile_axes);
     // Blocks and loops stop at the last tile, so only a ragged one needs a test.
     const Index points = region.points(span.axes);
@@ -69,6 +92,24 @@ Guard Tiling::inside(AxisSet axes) const {
     if (span.axes & axes) guard = guard & span.inside;
   }
   return guard;
+}
+
+AxisSet Tiling::stepped_axes() const {
+  AxisSet axes = 0;
+  for (const Placed& span : spans) axes |= span.walk == Walk::Whole ? 0 : span.axes;
+  return axes;
+}
+
+// A Block digit is the slowest of its axis.
+Index Tiling::place_in_stash(const Layout& tile) const {
+  const Layout own = tile.keep([](const Digit& digit) { return digit.unit != Unit::Block; });
+  Index address = 0;
+  int64_t stride = 1;
+  for (const Index& axis : own.axes()) {
+    address = address + axis % own.extent(axis) * stride;
+    stride *= own.extent(axis);
+  }
+  return address + loop->variable * stride;
 }
 
 }  // namespace wf

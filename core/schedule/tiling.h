@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/kernel/buffering.h"
 #include "core/kernel/layout.h"
 #include "core/region/region.h"
 
@@ -15,7 +16,8 @@ struct Share {
   int64_t vector = 1;
   int64_t threads = 1;
   int64_t registers = 1;
-  int64_t elements() const { return vector * threads * registers; }
+  int64_t cluster = 1;  // blocks
+  int64_t elements() const { return vector * threads * registers * cluster; }
 };
 
 // What carries a span past one tile.
@@ -31,11 +33,16 @@ struct Span {
 
 struct Tiling {
   // The spans are listed fastest first and cover every axis. Only the first has a vector, and at
-  // most one is a Loop.
-  Tiling(const Region& region, const std::vector<Span>& spans);
+  // most one has a cluster. Those that are a Loop share one. With a ring the blocks are persistent:
+  // `grid` clusters of them take the tiles in turn.
+  Tiling(const Region& region, const std::vector<Span>& spans, std::optional<RingPlan> ring = {});
+
+  // A size that follows the region's own.
+  static Index grid();
 
   struct Placed {
     AxisSet axes;
+    Share share;
     Walk walk;
     Index origin;  // the tile's first position in the span
     Guard inside;  // whether an element of the tile lies within the span
@@ -50,12 +57,28 @@ struct Tiling {
   // Whether an element lies within the region along the spans that hold any of `axes`.
   Guard inside(AxisSet axes) const;
 
+  // The axes along which one tile differs from the next.
+  AxisSet stepped_axes() const;
+  bool loops_over(AxisSet axes) const { return loop && (loop->axes & axes) != 0; }
+  // Whether it counts the SIMD lanes of a CPU, which keep totals of their own as threads do.
+  bool is_simd(const Digit& digit) const {
+    return threads == 1 && !spans.empty() && spans[0].share.vector > 1 && digit == layout.digits[0];
+  }
+  // Where a tile's elements lie in an array that has a block's share of it for each step of the
+  // loop.
+  Index place_in_stash(const Layout& tile) const;
+
   std::vector<Placed> spans;
   Layout layout;
   Substitution
-      coordinates;  // each axis of the region, from the block, the loop and the tile's axes
-  Index blocks = 1;
+      coordinates;   // each axis of the region, from the block, the loop and the tile's axes
+  Index blocks = 1;  // if each took one tile
+  int cluster = 1;
+  int64_t threads = 1;  // of the whole cluster
   std::optional<Loop> loop;
+  std::optional<RingPlan> ring;
+  bool multiplies = false;    // each fold is a sum of products, which never get a tile of their own
+  std::optional<Loop> turns;  // of a persistent block
 };
 
 }  // namespace wf

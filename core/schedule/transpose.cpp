@@ -26,18 +26,8 @@ bool is_turned(const Index& address, const Index& row, const Index& column) {
 }
 
 bool runs_along(const Region& region, const Access& access, size_t axis) {
-  return is_turned(access.address, region.axes[axis].variable, region.axes.back().variable);
-}
-
-// The other axis of the square. It is found from unit strides alone, which canonical regions keep.
-std::optional<size_t> turned_axis(const Region& region) {
-  std::vector<const Access*> accesses = region.loads();
-  for (const Store& store : region.stores) accesses.push_back(&store.access);
-  for (size_t axis = std::max<size_t>(region.axes.size(), 1) - 1; axis-- > 0;) {
-    const auto turned = [&](const Access* access) { return runs_along(region, *access, axis); };
-    if (std::ranges::any_of(accesses, turned)) return axis;
-  }
-  return std::nullopt;
+  return is_turned(access.address, region.axes[axis].variable, region.axes.back().variable) &&
+         region.lookups_in(access).empty();
 }
 
 int64_t shared_bytes(const Region& region, int vector) {
@@ -51,7 +41,7 @@ int64_t shared_bytes(const Region& region, int vector) {
 }
 
 std::optional<std::string> decline(const Region& region, const Target& target) {
-  if (!region.reduced_sets().empty()) return "it has a reduction";
+  if (!region.reduced_sets().empty()) return "it has a reduction or a scan";
   const std::optional<size_t> axis = turned_axis(region);
   if (!axis) return "its tensors agree on the fastest axis";
   if (std::min(region.axes[*axis].extent.constant(), region.axes.back().extent.constant()) <
@@ -133,7 +123,7 @@ void route_through_shared(Kernel& kernel, const Tiling& tiling, const TurnedSqua
         std::ranges::move(std::exchange(*waiting, {}), std::back_inserter(kernel.body));
       }
     }
-    if (!copy || !is_turned(copy->address, row, first)) {
+    if (!copy || !copy->bindings.empty() || !is_turned(copy->address, row, first)) {
       kernel.body.push_back(std::move(statement));
       continue;
     }
@@ -149,7 +139,7 @@ void route_through_shared(Kernel& kernel, const Tiling& tiling, const TurnedSqua
     } else {
       kernel.body.emplace_back(Copy{shared, copy->from, square.shared_address});
       kernel.body.emplace_back(Copy{turned, shared, turned_address});
-      kernel.body.emplace_back(Copy{copy->to, turned, address, guard});
+      kernel.body.emplace_back(Copy{copy->to, turned, address, guard, {}, copy->combine});
     }
   }
 }
@@ -168,6 +158,17 @@ Kernel program(const Region& region, const Schedule& schedule) {
 }
 
 }  // namespace
+
+// It is found from unit strides alone, which canonical regions keep.
+std::optional<size_t> turned_axis(const Region& region) {
+  std::vector<const Access*> accesses = region.loads();
+  for (const Store& store : region.stores) accesses.push_back(&store.access);
+  for (size_t axis = std::max<size_t>(region.axes.size(), 1) - 1; axis-- > 0;) {
+    const auto turned = [&](const Access* access) { return runs_along(region, *access, axis); };
+    if (std::ranges::any_of(accesses, turned)) return axis;
+  }
+  return std::nullopt;
+}
 
 const FamilyRules kTransposeFamily = {decline, choose, program};
 

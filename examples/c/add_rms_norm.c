@@ -1,5 +1,5 @@
 /* Fuses a residual add and an RMS norm into one kernel, runs it on the GPU or else on the
- * simulator, and checks the result against plain C. */
+ * CPU, and checks the result against plain C. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -47,7 +47,7 @@ static wf_device* open_device(void) {
   if (error != NULL) {
     printf("%s\n", wf_error_message(error));
     wf_error_release(error);
-    check(wf_device_open("sim", &device));
+    check(wf_device_open("cpu", &device));
   }
   printf("Running on %s: %s\n\n", wf_device_name(device), wf_device_description(device));
   return device;

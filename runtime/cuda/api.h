@@ -16,6 +16,7 @@ using Function = struct OpaqueFunction*;
 using Event = struct OpaqueEvent*;
 using Pool = struct OpaquePool*;
 using Stream = void*;
+using StreamId = unsigned long long;  // NOLINT(google-runtime-int)
 
 constexpr Result kSuccess = 0;
 constexpr Result kOutOfMemory = 2;
@@ -27,13 +28,30 @@ constexpr int kCapabilityMajor = 75;
 constexpr int kCapabilityMinor = 76;
 constexpr int kRegistersPerMultiprocessor = 82;
 constexpr int kSharedBytesPerBlockOptIn = 97;
+constexpr int kRegistersPerThread = 4;
 constexpr int kMaxDynamicSharedBytes = 8;
 constexpr int kReleaseThreshold = 4;
 
 constexpr int kCaptureModeRelaxed = 2;
+constexpr int kCaptureStatusNone = 0;
 constexpr unsigned kStreamNonBlocking = 1;
+constexpr unsigned kHostAllocDeviceMap = 2;
 constexpr int kAllocationPinned = 1;
 constexpr int kLocationDevice = 1;
+
+// Choices for a tensor map.
+constexpr int kMapUint8 = 0;
+constexpr int kMapUint16 = 1;
+constexpr int kMapUint32 = 2;
+constexpr int kMapUint64 = 4;
+constexpr int kMapNoInterleave = 0;
+constexpr int kMapNoSwizzle = 0;
+constexpr int kMapPromote128Bytes = 2;
+constexpr int kMapFillWithZeros = 0;
+
+// The handles of the streams that nobody creates.
+constexpr uintptr_t kStreamLegacy = 1;
+constexpr uintptr_t kStreamPerThread = 2;
 
 struct PoolProperties {
   int allocation_type = kAllocationPinned;
@@ -41,6 +59,11 @@ struct PoolProperties {
   int location_type = kLocationDevice;
   int ordinal = 0;
   uint64_t unused[9] = {};
+};
+
+// CUtensorMap. CUDA 12 aligns it to 64 bytes, and CUDA 13 to 128.
+struct alignas(128) EncodedMap {
+  uint64_t opaque[16];
 };
 
 // The library's symbol cuGetProcAddress_v2, which finds all the others.
@@ -67,11 +90,13 @@ using GetProcAddress = Result (*)(const char* name, void** function, int version
   X(ModuleLoadData, 2000, Module*, const void*)                                               \
   X(ModuleUnload, 2000, Module)                                                               \
   X(ModuleGetFunction, 2000, Function*, Module, const char*)                                  \
+  X(FuncGetAttribute, 2020, int*, int, Function)                                              \
   X(FuncSetAttribute, 9000, Function, int, int)                                               \
   X(LaunchKernel, 4000, Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
     unsigned, Stream, void**, void**)                                                         \
   X(MemAlloc, 3020, Address*, size_t)                                                         \
   X(MemFree, 3020, Address)                                                                   \
+  X(MemHostAlloc, 2020, void**, size_t, unsigned)                                             \
   X(MemPoolCreate, 11020, Pool*, const PoolProperties*)                                       \
   X(MemPoolSetAttribute, 11020, Pool, int, void*)                                             \
   X(MemAllocFromPoolAsync, 11020, Address*, size_t, Pool, Stream)                             \
@@ -81,11 +106,18 @@ using GetProcAddress = Result (*)(const char* name, void** function, int version
   X(StreamCreate, 2000, Stream*, unsigned)                                                    \
   X(StreamDestroy, 4000, Stream)                                                              \
   X(StreamSynchronize, 2000, Stream)                                                          \
+  X(StreamIsCapturing, 10000, Stream, int*)                                                   \
+  X(StreamGetId, 12000, Stream, StreamId*)                                                    \
   X(EventCreate, 2000, Event*, unsigned)                                                      \
   X(EventDestroy, 4000, Event)                                                                \
   X(EventRecord, 2000, Event, Stream)                                                         \
   X(EventSynchronize, 2000, Event)                                                            \
   X(EventElapsedTime, 2000, float*, Event, Event)
+
+// Likewise those that only some kernels need, and that a driver may lack.
+#define WF_OPTIONAL_DRIVER_FUNCTIONS(X)                                              \
+  X(TensorMapEncodeTiled, 12000, EncodedMap*, int, uint32_t, void*, const uint64_t*, \
+    const uint64_t*, const uint32_t*, const uint32_t*, int, int, int, int)
 
 }  // namespace wf::cu
 

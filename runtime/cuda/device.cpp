@@ -13,6 +13,7 @@
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/executable.h"
 #include "runtime/cuda/nvrtc.h"
+#include "runtime/cuda/stream_faults.h"
 
 namespace wf {
 namespace {
@@ -87,7 +88,8 @@ Target read_target(cu::DeviceHandle handle) {
           .capability = capability,
           .multiprocessors = attribute(cu::kMultiprocessorCount),
           .shared_bytes = attribute(cu::kSharedBytesPerBlockOptIn),
-          .registers = attribute(cu::kRegistersPerMultiprocessor)};
+          .registers = attribute(cu::kRegistersPerMultiprocessor),
+          .max_cluster = max_cluster_of(capability)};
 }
 
 std::string read_description(cu::DeviceHandle handle, const Target& target) {
@@ -120,8 +122,20 @@ class CudaDevice final : public Device {
   const Target& target() const override { return target_; }
 
   std::shared_ptr<const Executable> build(const Kernel& kernel) override {
+    check_limits(kernel);
     const cu::RelaxedCapture relaxed;  // NVRTC calls the driver too, for its cache
-    return load_executable(kernel, compile_to_cubin(print_cuda(kernel), target_), context_);
+    const std::string image = compile_to_cubin(print_cuda(kernel), target_);
+    try {
+      return load_executable(kernel, image, context_);
+    } catch (const Error& error) {
+      fail(error.code(), "{}. The kernel was compiled by {}", error.what(), nvrtc_description());
+    }
+  }
+
+  std::shared_ptr<const Executable> load(const Kernel& kernel, const std::string& image) override {
+    check_limits(kernel);
+    const cu::RelaxedCapture relaxed;
+    return load_executable(kernel, image, context_);
   }
 
   void* allocate(size_t bytes) override {
@@ -149,7 +163,7 @@ class CudaDevice final : public Device {
 
   void upload(void* to, const void* from, size_t bytes, Stream stream) override {
     if (bytes > 0) enter()->MemcpyHtoDAsync(address_of(to), from, bytes, stream);
-    synchronize(stream);
+    enter()->StreamSynchronize(stream);
   }
   void download(void* to, const void* from, size_t bytes, Stream stream) override {
     if (bytes > 0) enter()->MemcpyDtoHAsync(to, address_of(from), bytes, stream);
@@ -162,12 +176,29 @@ class CudaDevice final : public Device {
     return stream;
   }
   void destroy_stream(Stream stream) noexcept override {
-    cu::release_in(context_, [&](const cu::Driver& api) { api.StreamDestroy(stream); });
+    cu::release_in(context_, [&](const cu::Driver& api) {
+      faults_.forget(stream);
+      api.StreamDestroy(stream);
+    });
   }
-  void synchronize(Stream stream) override { enter()->StreamSynchronize(stream); }
+  void synchronize(Stream stream) override {
+    enter()->StreamSynchronize(stream);
+    poll(stream);
+  }
   std::unique_ptr<Timer> create_timer() override { return std::make_unique<CudaTimer>(context_); }
 
+  FaultWords& fault_words(Stream stream) override { return faults_.words_of(stream, context_); }
+  void poll(Stream stream) override { faults_.report(stream, context_); }
+
  private:
+  void check_limits(const Kernel& kernel) const {
+    if (kernel.cluster > target_.max_cluster) {
+      fail(ErrorCode::Limit, "kernel {} has clusters of {} blocks, and {} allows at most {}",
+           kernel.name, kernel.cluster, target_.architecture, target_.max_cluster);
+    }
+    check_parameters(kernel);
+  }
+
   cu::ContextScope enter() const { return cu::ContextScope(context_); }
 
   // Of our own, because a pool gives its memory back at each synchronise unless its threshold is
@@ -186,6 +217,7 @@ class CudaDevice final : public Device {
   std::string description_;
   cu::Context context_ = nullptr;
   Lazy<cu::Pool> pool_;
+  StreamFaults faults_;
 };
 
 }  // namespace

@@ -12,7 +12,7 @@ namespace wf::cu {
 namespace {
 
 constexpr const char* kInstallAdvice =
-    "install NVIDIA's driver, release 525 or later, or use the device \"sim\"";
+    "install NVIDIA's driver, release 525 or later, or use the device \"cpu\"";
 constexpr const char* kForkAdvice =
     "a process that was forked after its parent used CUDA cannot use it; start it afresh (in "
     "Python, with multiprocessing's \"spawn\" method), or fork before the first use";
@@ -43,12 +43,16 @@ Driver find_functions(void* library) {
     void* address = nullptr;
     int status = 0;
     get_address(call.name, &address, version, 0, &status);
-    if (address == nullptr) lacks(call.name);
     call.unchecked = reinterpret_cast<decltype(call.unchecked)>(address);
+    return call.exists();
   };
-#define WF_FIND(name, version, ...) find(api.name, version);
-  WF_DRIVER_FUNCTIONS(WF_FIND)
+#define WF_NEED(function, version, ...) \
+  if (!find(api.function, version)) lacks(api.function.name);
+#define WF_FIND(function, version, ...) find(api.function, version);
+  WF_DRIVER_FUNCTIONS(WF_NEED)
+  WF_OPTIONAL_DRIVER_FUNCTIONS(WF_FIND)
 #undef WF_FIND
+#undef WF_NEED
   return api;
 }
 

@@ -16,6 +16,8 @@ struct Call {
   const char* name;
   Result (*unchecked)(Parameters...) = nullptr;
 
+  bool exists() const { return unchecked != nullptr; }
+
   void operator()(Parameters... arguments) const {
     const Result result = unchecked(arguments...);
     if (result != kSuccess) fail_call(name, result);
@@ -25,6 +27,7 @@ struct Call {
 struct Driver {
 #define WF_DECLARE(name, version, ...) Call<__VA_ARGS__> name{"cu" #name};
   WF_DRIVER_FUNCTIONS(WF_DECLARE)
+  WF_OPTIONAL_DRIVER_FUNCTIONS(WF_DECLARE)
 #undef WF_DECLARE
   std::string path;
   int device_count = 0;

@@ -4,18 +4,11 @@
 #include <dlfcn.h>
 #include <link.h>
 
-#include <cstdlib>
-#include <optional>
 #include <string>
 
-namespace wf {
+#include "runtime/system/environment.h"
 
-// An empty variable counts as unset.
-inline std::optional<std::string> environment(const char* name) {
-  const char* value = std::getenv(name);
-  if (value == nullptr || *value == '\0') return std::nullopt;
-  return value;
-}
+namespace wf {
 
 // The file that dlopen found for a handle.
 inline std::string path_of(void* library) {

@@ -6,9 +6,43 @@
 
 #include "core/error.h"
 #include "runtime/cuda/nvrtc_library.h"
+#include "runtime/system/disk_cache.h"
 
 namespace wf {
 namespace {
+
+struct Option {
+  std::string flag;
+  // The first NVRTC that has it.
+  int major = 0;
+  int minor = 0;
+};
+
+bool sets_registers(const std::string& source) {
+  return source.find("setmaxnreg") != std::string::npos;
+}
+
+std::vector<Option> options_for(const std::string& source, const Target& target, bool reports) {
+  std::vector<Option> options = {
+      {"--gpu-architecture=" + target.architecture}, {"--std=c++17"}, {"--fmad=false"}};
+  if (reports) options.push_back({"--ptxas-options=-v"});
+  // A hit in NVRTC's own cache prints nothing of what ptxas said.
+  if (reports || sets_registers(source)) options.push_back({"--no-cache", 12, 9});
+  // Leaves out the declarations of textures and of the device runtime, which take 5 ms to parse.
+  options.push_back({"--minimal", 12, 4});
+  return options;
+}
+
+// All that decides a cubin. The compiler's identity stands for its version, and so for which of the
+// options it is given.
+std::string cache_key(const std::string& compiler, const std::string& source,
+                      const Target& target) {
+  const auto show = [](const Option& option) {
+    return text("{} from {}.{}", option.flag, option.major, option.minor);
+  };
+  const std::string options = join(options_for(source, target, /*reports=*/false), ", ", show);
+  return text("{}\n{}\n{}", compiler, options, source);
+}
 
 class Compilation {
  public:
@@ -19,14 +53,15 @@ class Compilation {
   Compilation(const Compilation&) = delete;
   Compilation& operator=(const Compilation&) = delete;
 
-  void run(const Target& target, std::vector<const char*> options) {
-    const std::string architecture = "--gpu-architecture=" + target.architecture;
-    options.insert(options.end(), {architecture.c_str(), "--std=c++17", "--fmad=false"});
-    // Leaves out the declarations of textures and of the device runtime, which take 5 ms to parse.
-    if (nvrtc_.at_least(12, 4)) options.push_back("--minimal");
-
+  void run(const Target& target, bool reports) {
+    const std::vector<Option> wanted = options_for(source_, target, reports);
+    std::vector<const char*> options;
+    for (const auto& [flag, major, minor] : wanted) {
+      if (nvrtc_.at_least(major, minor)) options.push_back(flag.c_str());
+    }
     const rtc::Result result =
         nvrtc_.CompileProgram(program_, static_cast<int>(options.size()), options.data());
+    if (result == rtc::kSuccess && sets_registers(source_)) return check_registers_are_set(target);
     if (result == rtc::kSuccess || result == rtc::kOutOfMemory) return check(result);
     if (result == rtc::kInvalidOption || result == rtc::kBuiltinsFailure) {
       fail(ErrorCode::Unavailable,
@@ -48,6 +83,16 @@ class Compilation {
     if (result == rtc::kSuccess) return;
     fail(result == rtc::kOutOfMemory ? ErrorCode::OutOfMemory : ErrorCode::Internal,
          "cuda: NVRTC failed with {}", nvrtc_.GetErrorString(result));
+  }
+
+  // ptxas has five reasons to drop the instruction, C7508 among them, and calls none an error.
+  void check_registers_are_set(const Target& target) const {
+    const std::string said = log();
+    if (said.find("'setmaxnreg' ignored") == std::string::npos) return;
+    fail(ErrorCode::Internal,
+         "cuda: {} would not share out a kernel's registers for {}; give the async role more, or "
+         "leave `registers` out of the schedule. It said:\n{}",
+         nvrtc_description(), target.architecture, said);
   }
 
   std::string output(auto get_size, auto get) const {
@@ -82,17 +127,25 @@ int figure(std::string_view log, std::string_view unit) {
 }  // namespace
 
 std::string compile_to_cubin(const std::string& source, const Target& target) {
+  const std::optional<DiskCache> cache = DiskCache::from_environment();
+  const auto find = [&](const std::optional<std::string>& compiler) {
+    return cache && compiler ? cache->find(cache_key(*compiler, source, target)) : std::nullopt;
+  };
+  if (auto cubin = find(rtc::expected_identity())) return *std::move(cubin);
+  // The search may end at another file than was expected, and only that one may be credited.
+  const std::optional<std::string>& compiler = rtc::library().identity;
+  if (auto cubin = find(compiler)) return *std::move(cubin);
+
   Compilation compilation(source);
-  compilation.run(target, {});
-  return compilation.cubin();
+  compilation.run(target, /*reports=*/false);
+  std::string cubin = compilation.cubin();
+  if (cache && compiler) cache->store(cache_key(*compiler, source, target), cubin);
+  return cubin;
 }
 
 CompileReport compile_for_report(const std::string& source, const Target& target) {
-  std::vector<const char*> options = {"--ptxas-options=-v"};
-  // A hit in NVRTC's own cache prints no report.
-  if (rtc::library().at_least(12, 9)) options.push_back("--no-cache");
   Compilation compilation(source);
-  compilation.run(target, options);
+  compilation.run(target, /*reports=*/true);
 
   // The kernel's figures come before those of any routine that it calls.
   const std::string log = compilation.log();

@@ -5,12 +5,15 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <mutex>
 #include <vector>
 
 #include "core/error.h"
 #include "runtime/cuda/library.h"
 #include "runtime/cuda/nvrtc.h"
+#include "runtime/system/files.h"
+#include "runtime/system/loader.h"
 
 namespace wf {
 namespace rtc {
@@ -23,6 +26,7 @@ constexpr const char* kInstallAdvice =
 
 std::mutex folders_mutex;
 std::vector<std::string> added_folders;
+std::atomic<bool> is_loaded = false;
 
 struct Candidate {
   std::string file;
@@ -81,6 +85,8 @@ Library find_functions(void* handle) {
   WF_NVRTC_FUNCTIONS(WF_FIND)
 #undef WF_FIND
   nvrtc.Version(&nvrtc.major, &nvrtc.minor);
+  nvrtc.identity = file_identity(nvrtc.path);
+  if (!is_mapped_from_existing_file(reinterpret_cast<void*>(nvrtc.Version))) nvrtc.identity.reset();
   return nvrtc;
 }
 
@@ -105,7 +111,24 @@ Library load_library() {
 const Library& library() {
   // An initialiser that throws runs again on the next call. Other threads may compile during exit.
   static const Library* const loaded = new Library(load_library());
+  is_loaded = true;
   return *loaded;
+}
+
+std::optional<std::string> expected_identity() {
+  if (is_loaded) return library().identity;
+  for (const auto& [file, only_if_loaded] : candidates()) {
+    if (void* handle = dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL | RTLD_NOLOAD)) {
+      const std::string path = path_of(handle);
+      dlclose(handle);
+      return file_identity(path);
+    }
+    if (only_if_loaded) continue;
+    const std::vector<std::string> files = files_for_library(file);
+    if (files.size() > 1) return std::nullopt;
+    if (files.size() == 1) return file_identity(files.front());
+  }
+  return std::nullopt;
 }
 
 }  // namespace rtc

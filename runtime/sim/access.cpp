@@ -29,14 +29,22 @@ void fault_unwritten(const Program& program, const Request& request) {
              describe(request)));
 }
 
-void check_alignment(const Program& program, const Request& request) {
+void fault_displaced(const Program& program, const Request& request, const Buffer* holder) {
+  fault(program, request.site,
+        text("reused storage: {}, but {}", describe(request),
+             holder == nullptr ? "it has not claimed its storage"
+                               : holder->name + " has taken its place"));
+}
+
+void check_alignment(const Program& program, const Request& request, int needed) {
   const Buffer& buffer = *request.storage.buffer;
-  const int alignment = std::max(buffer.alignment, request.storage.element_bytes);
+  const int alignment = std::max(request.storage.alignment, request.storage.element_bytes);
   const int64_t offset = buffer.offset + request.index * request.storage.element_bytes;
-  if (alignment < request.bytes() || offset % request.bytes() != 0) {
+  if (alignment < needed || offset % needed != 0) {
     fault(program, request.site,
-          text("misaligned: {}, {} bytes at byte {} of storage that is aligned to {}",
-               describe(request), request.bytes(), offset, alignment));
+          text("misaligned: {}, {} bytes at byte {} of storage that is aligned to {}{}",
+               describe(request), request.bytes(), offset, alignment,
+               needed == request.bytes() ? "" : text(", where it needs {}", needed)));
   }
 }
 

@@ -8,7 +8,8 @@
 
 namespace wf::sim {
 
-enum class Direction { Read, Write };
+// The last two are atomic. A Mark only writes, and a Combine also reads.
+enum class Direction { Read, Write, Mark, Combine };
 
 struct Request {
   Site site;
@@ -25,6 +26,9 @@ std::string describe(const Request& request);
 
 [[noreturn]] void fault_out_of_bounds(const Program& program, const Request& request);
 [[noreturn]] void fault_unwritten(const Program& program, const Request& request);
+// `holder` is the buffer that has the storage now, or null.
+[[noreturn]] void fault_displaced(const Program& program, const Request& request,
+                                  const Buffer* holder);
 
 // These two are for buffers whose size and place the kernel declares: not global ones.
 inline void check_bounds(const Program& program, const Request& request) {
@@ -32,6 +36,6 @@ inline void check_bounds(const Program& program, const Request& request) {
     fault_out_of_bounds(program, request);
   }
 }
-void check_alignment(const Program& program, const Request& request);
+void check_alignment(const Program& program, const Request& request, int needed);
 
 }  // namespace wf::sim

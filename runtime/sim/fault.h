@@ -9,15 +9,21 @@
 
 namespace wf::sim {
 
+// Counts through a launch, one for each cluster that starts, each barrier or phase that completes,
+// and each release by a warp.
+using Time = uint32_t;
+
 // One thread's execution of one statement.
 struct Site {
   static constexpr int32_t kNobody = -1;
   int32_t block = kNobody;
-  int32_t thread = 0;
+  int16_t thread = 0;
+  int16_t agent = 0;  // who makes the access, as an Ordering numbers them: mostly the thread
   int32_t statement = 0;
-  uint32_t barriers = 0;  // how many the thread has passed
+  Time time = 0;  // when its warp started, or last passed a barrier or released
 
   bool exists() const { return block != kNobody; }
+  bool operator==(const Site&) const = default;
 };
 
 // "block 3, thread 40 at `barrier`"

@@ -1,6 +1,7 @@
 #include "runtime/sim/program.h"
 
 #include <algorithm>
+#include <bit>
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -23,7 +24,8 @@ class Translator {
     first_divisor_ = first_scalar_ + static_cast<int>(kernel_.scalars.size());
     for (const Index& size : kernel_.sizes) variables_[size.name()] = first_divisor_++;
     program_.slots = free_slot_ = first_divisor_ + static_cast<int>(kernel_.divisors.size());
-    program_.arguments = free_slot_ - kFirstArgumentSlot;
+    program_.arguments = program_.first_map_argument = free_slot_ - kFirstArgumentSlot;
+    for (const TensorMap& map : kernel_.tensor_maps) program_.arguments += numbers_of(map).size();
     add_block(kernel_.body);
   }
 
@@ -45,6 +47,11 @@ class Translator {
   Label emit(Operation operation) {
     program_.instructions.push_back({std::move(operation), statement_});
     return here() - 1;
+  }
+
+  template <typename Operation>
+  void emit_visible(Operation operation) {
+    program_.instructions[emit(std::move(operation))].is_visible = true;
   }
 
   // Emits an operation whose first field is its result.
@@ -91,6 +98,11 @@ class Translator {
     return {buffer, slot_of(index), count};
   }
 
+  code::Elements elements(const Mbarrier& mbarrier) {
+    program_.needs_clocks = true;
+    return elements(mbarrier.buffer, mbarrier.index);
+  }
+
   // Runs `inside` on the lanes where the guard holds, and leaves only those active.
   template <typename Inside>
   void under(const Guard& guard, Inside inside) {
@@ -121,6 +133,14 @@ class Translator {
     return compute.to;
   }
 
+  Slot slot_of(const LetLeast& let) {
+    Slot least = slot_of(let.values.at(0));
+    for (const Index& value : std::span(let.values).subspan(1)) {
+      least = produce<code::Least>(least, slot_of(value));
+    }
+    return least;
+  }
+
   Slot slot_of(const Let& let) {
     return match(
         let.value, [&](const Literal& literal) { return produce<code::Fill>(literal.value.bits); },
@@ -142,9 +162,14 @@ class Translator {
     for (const Statement& statement : block) {
       statement_ = static_cast<int>(program_.statements.size());
       program_.statements.push_back(&statement);
+      program_.targets.push_back(nullptr);
       match(
           statement.kind(), [&](const Let& let) { locals_[let.local] = {slot_of(let), let.dtype}; },
           [&](const LetIndex& let) { variables_[let.variable.name()] = slot_of(let.value); },
+          [&](const LetLeast& let) { variables_[let.variable.name()] = slot_of(let); },
+          [&](const LetLookup& let) {
+            variables_[let.variable.name()] = locals_.at(let.value).slot;
+          },
           [&](const LetQuotient& let) {
             variables_[let.variable.name()] = produce<code::DivideByReciprocal>(
                 slot_of(let.dividend), first_divisor_ + let.divisor);
@@ -190,22 +215,139 @@ class Translator {
                    produce<code::Fill>(uint64_t{0})});
   }
 
+  void add(const Claim& claim) { emit(code::Take{claim.buffer}); }
+
+  void note_access(BufferId id, int count) {
+    const Storage& storage = program_.storage[id];
+    if (storage.buffer->space != Space::Shared) return;
+    const auto bytes = static_cast<unsigned>(std::max(count, 1) * storage.element_bytes);
+    program_.shared_granule = std::min(program_.shared_granule, 1 << std::countr_zero(bytes));
+  }
+
+  void note_store(BufferId id) {
+    program_.storage[id].written = true;
+    program_.targets[statement_] = program_.storage[id].buffer;
+  }
+
   void add(const Move& move) {
     const code::Elements to = elements(move.to, move.to_index, move.count);
     const code::Elements from = elements(move.from, move.from_index, move.count);
+    for (const BufferId id : {move.to, move.from}) note_access(id, move.count);
     if (kernel_.buffers.at(move.to).space == Space::Registers) {
-      emit(code::Load{to, from});
+      emit_visible(code::Load{to, from});
     } else {
-      program_.storage[move.to].written = true;
-      emit(code::Store{to, from});
+      note_store(move.to);
+      emit_visible(code::Store{to, from, move.combine,
+                               move.peer ? std::optional(slot_of(*move.peer)) : std::nullopt});
     }
   }
 
-  void add(const Barrier& /*barrier*/) { emit(code::Wait{}); }
+  void add(const Barrier& barrier) {
+    if (barrier.scope == Barrier::Scope::Group) refuse();
+    const bool own = barrier.scope == Barrier::Scope::Block;
+    emit(code::Wait{own ? code::Wait::For::Block : code::Wait::For::Cluster});
+  }
+
+  void add(const Rendezvous& rendezvous) {
+    if (rendezvous.half == Rendezvous::Half::Arrive) {
+      emit(code::Arrive{});
+    } else {
+      emit(code::Wait{code::Wait::For::Arrivals});
+    }
+  }
+
+  void add(const NamedBarrier& barrier) {
+    program_.needs_clocks = true;
+    const Slot id = slot_of(barrier.id);
+    emit(code::ArriveNamed{id, barrier.threads});
+    emit_visible(code::AwaitNamed{id});
+  }
+
+  void add(const SetRegisters& set) {
+    emit(code::RequestRegisters{set.count});
+    emit_visible(code::AwaitRegisters{});
+  }
+
+  void add(const Elect& elect) {
+    const Slot saved = produce<code::SaveLanes>();
+    emit(code::KeepElected{});
+    add_block(elect.body);
+    emit(code::RestoreLanes{saved});
+  }
+
+  void add(const Roles& roles) {
+    const Slot saved = produce<code::SaveLanes>();
+    under(roles.is_async, [] {});
+    const Label take = emit(code::TakeRoles{saved});
+    add_block(roles.async);
+    emit(code::Exit{});
+    std::get<code::TakeRoles>(program_.instructions[take].operation).compute = here();
+    add_block(roles.compute);
+    emit(code::Exit{});
+  }
+
+  void add(const InitMbarrier& init) {
+    note_access(init.mbarrier.buffer, 1);
+    note_store(init.mbarrier.buffer);
+    emit_visible(code::InitMbarrier{elements(init.mbarrier), init.arrivals});
+  }
+
+  void add(const Arrive& arrive) {
+    if (arrive.after == Arrive::After::AsyncMoves) program_.has_async_moves = true;
+    emit_visible(code::ArriveOn{elements(arrive.mbarrier), arrive.after});
+  }
+
+  void add(const ExpectBytes& expect) {
+    emit_visible(code::ExpectBytes{elements(expect.mbarrier), slot_of(expect.bytes)});
+  }
+
+  void add(const AwaitPhase& await) {
+    emit_visible(code::AwaitPhase{elements(await.mbarrier), slot_of(await.parity)});
+  }
+
+  void add(const AsyncMove& move) {
+    program_.needs_clocks = program_.has_async_moves = true;
+    note_access(move.to, move.count);
+    note_store(move.to);
+    emit_visible(code::AsyncLoad{elements(move.to, move.to_index, move.count),
+                                 elements(move.from, move.from_index, move.count)});
+  }
+
+  void add(const CommitMoves& /*commit*/) {
+    program_.needs_clocks = program_.has_async_moves = true;
+    emit(code::Commit{});
+  }
+
+  void add(const AwaitMoves& await) { emit(code::AwaitGroups{await.pending}); }
+
+  void add(const ProxyFence& /*fence*/) {
+    program_.needs_clocks = true;
+    emit(code::Fence{});
+  }
+
+  void add(const BulkMove& move) {
+    program_.has_engine_loads = true;
+    note_store(move.to);
+    emit_visible(code::LoadRun{elements(move.to, move.to_index),
+                               elements(move.from, move.from_index), elements(move.mbarrier),
+                               slot_of(move.count)});
+  }
+
+  void add(const TensorMove& move) {
+    program_.has_engine_loads = true;
+    note_store(move.to);
+    code::LoadBox load{elements(move.to, move.to_index), elements(move.mbarrier), move.map};
+    for (const Index& coordinate : move.origin) load.origin.push_back(slot_of(coordinate));
+    emit_visible(std::move(load));
+  }
+
   void add(const KeepPacked& /*keep*/) {}
+  void add(const Prefetch& /*prefetch*/) {}
   void add(const Copy& /*copy*/) const { refuse(); }
   void add(const Map& /*map*/) const { refuse(); }
   void add(const Reduce& /*reduce*/) const { refuse(); }
+  void add(const Prefix& /*prefix*/) const { refuse(); }
+  void add(const Mma& /*mma*/) const { refuse(); }
 
   Program& program_;
   const Kernel& kernel_;
@@ -217,14 +359,53 @@ class Translator {
   int statement_ = 0;
 };
 
+// Buffers that claim the same storage lie on top of each other.
+void lay_out(Program& program) {
+  const Kernel& kernel = *program.kernel;
+  std::vector<int64_t> sizes(kernel.register_storage.size());
+  for (const Buffer& buffer : kernel.buffers) {
+    if (buffer.storage)
+      sizes.at(*buffer.storage) = std::max(sizes.at(*buffer.storage), buffer.size);
+  }
+  std::vector<int64_t> starts;
+  starts.reserve(sizes.size());
+  for (const int64_t size : sizes)
+    starts.push_back(std::exchange(program.registers, program.registers + size));
+
+  for (const Buffer& buffer : kernel.buffers) {
+    Storage storage{&buffer, size_of(buffer.dtype), buffer.alignment, false, program.registers};
+    if (buffer.storage) {
+      storage.first_register = starts[*buffer.storage];
+      storage.alignment =
+          std::min(storage.alignment, kernel.register_storage[*buffer.storage].alignment);
+    } else if (buffer.space == Space::Registers) {
+      program.registers += buffer.size;
+    }
+    program.storage.push_back(storage);
+  }
+}
+
+void number_mbarriers(Program& program) {
+  for (Storage& storage : program.storage) {
+    const Buffer& mbarriers = *storage.buffer;
+    if (mbarriers.sharing != Sharing::Mbarriers) continue;
+    storage.first_mbarrier = program.mbarriers;
+    program.mbarriers += static_cast<int>(mbarriers.size);
+    for (Storage& other : program.storage) {
+      const Buffer& buffer = *other.buffer;
+      other.meets_mbarriers |= buffer.space == Space::Shared &&
+                               buffer.offset < mbarriers.offset + mbarriers.bytes() &&
+                               mbarriers.offset < buffer.offset + buffer.bytes();
+    }
+  }
+}
+
 }  // namespace
 
 Program translate(const Kernel& kernel) {
   Program program{std::make_unique<const Kernel>(kernel)};
-  for (const Buffer& buffer : program.kernel->buffers) {
-    program.storage.push_back({&buffer, size_of(buffer.dtype), false, program.registers});
-    if (buffer.space == Space::Registers) program.registers += buffer.size;
-  }
+  lay_out(program);
+  number_mbarriers(program);
   Translator(program).run();
   return program;
 }

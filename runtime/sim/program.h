@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -35,6 +36,9 @@ struct Sum {
   std::vector<Addend> addends;
 };
 struct Product {
+  Slot to, a, b;
+};
+struct Least {
   Slot to, a, b;
 };
 struct Divide {
@@ -81,11 +85,16 @@ struct Put {
   Elements to;
   Slot from;
 };
+struct Take {
+  BufferId buffer;
+};
 struct Load {
   Elements registers, memory;
 };
 struct Store {
   Elements memory, registers;
+  Combine combine;
+  std::optional<Slot> peer;
 };
 
 // Control. A branch or a loop saves the set of active lanes, narrows it, and restores it at its
@@ -112,34 +121,108 @@ struct Repeat {
   Slot counter;
   Label head;
 };
-struct Wait {};
+struct Arrive {};
+struct Wait {
+  enum class For { Block, Cluster, Arrivals };
+  For what;
+};
+struct KeepElected {};
+// The active lanes go on as the async role, and the rest of those saved as the compute role.
+struct TakeRoles {
+  Slot saved;
+  Label compute;
+};
+struct Exit {};
+
+// Mbarriers and loads that land later.
+struct InitMbarrier {
+  Elements mbarrier;
+  int arrivals;
+};
+struct ArriveOn {
+  Elements mbarrier;
+  wf::Arrive::After after;
+};
+struct ExpectBytes {
+  Elements mbarrier;
+  Slot bytes;
+};
+struct AsyncLoad {
+  Elements to, from;
+};
+struct Commit {};
+struct AwaitGroups {
+  int pending;
+};
+struct Fence {};
+struct LoadRun {
+  Elements to, from, mbarrier;
+  Slot count;
+};
+struct LoadBox {
+  Elements to, mbarrier;
+  int map;
+  std::vector<Slot> origin;
+};
+
+// Waits on part of a block. Each Await holds the warp, and is tried again, until it can pass.
+struct AwaitPhase {
+  Elements mbarrier;
+  Slot parity;
+};
+struct ArriveNamed {
+  Slot id;
+  int threads;
+};
+struct AwaitNamed {
+  Slot id;
+};
+struct RequestRegisters {
+  int count;
+};
+struct AwaitRegisters {};
 
 }  // namespace code
 
 struct Instruction {
-  std::variant<code::Sum, code::Product, code::Divide, code::DivideByReciprocal, code::Fill,
-               code::Compute, code::Exchange, code::IsActive, code::Get, code::Put, code::Load,
-               code::Store, code::SaveLanes, code::RestoreLanes, code::KeepNegative,
-               code::KeepOthers, code::KeepBelow, code::Repeat, code::Wait>
+  std::variant<code::Sum, code::Product, code::Least, code::Divide, code::DivideByReciprocal,
+               code::Fill, code::Compute, code::Exchange, code::IsActive, code::Get, code::Put,
+               code::Take, code::Load, code::Store, code::SaveLanes, code::RestoreLanes,
+               code::KeepNegative, code::KeepOthers, code::KeepBelow, code::Repeat, code::Arrive,
+               code::Wait, code::KeepElected, code::TakeRoles, code::Exit, code::InitMbarrier,
+               code::ArriveOn, code::ExpectBytes, code::AsyncLoad, code::Commit, code::AwaitGroups,
+               code::Fence, code::LoadRun, code::LoadBox, code::AwaitPhase, code::ArriveNamed,
+               code::AwaitNamed, code::RequestRegisters, code::AwaitRegisters>
       operation;
-  int statement;  // its position in Program::statements
+  int statement;            // its position in Program::statements
+  bool is_visible = false;  // to other warps, so that one of them may run next
 };
 
 struct Storage {
   const Buffer* buffer;
   int element_bytes;
+  int alignment;           // bytes: the buffer's own, or less if its register storage has less
   bool written;            // of a global buffer: whether any statement stores to it
   int64_t first_register;  // of a register buffer: its place among a thread's registers
+  int first_mbarrier = 0;  // of a buffer of mbarriers: its place among the kernel's
+  bool meets_mbarriers = false;  // of a shared buffer: whether any of its bytes may hold one
 };
 
 struct Program {
   std::unique_ptr<const Kernel> kernel;      // what the pointers below point into
   std::vector<const Statement*> statements;  // for faults to quote
-  std::vector<Storage> storage;              // for each buffer
+  std::vector<const Buffer*> targets;  // for each statement, the memory that it writes, or null
+  std::vector<Storage> storage;        // for each buffer
   std::vector<Instruction> instructions;
   size_t arguments = 0;
+  size_t first_map_argument = 0;
   int slots = 0;
-  int64_t registers = 0;  // elements for each thread
+  int64_t registers = 0;                 // elements for each thread
+  int shared_granule = kMaxAccessBytes;  // bytes: the narrowest access to shared memory
+  int mbarriers = 0;
+  bool needs_clocks = false;  // whether more than block and cluster barriers order its accesses
+  bool has_async_moves = false;
+  bool has_engine_loads = false;
 };
 
 // For a kernel whose variables, locals and buffers all resolve, as `verify` ensures.

@@ -6,7 +6,7 @@
 
 namespace wf::sim {
 
-// Runs the blocks one after another and interleaves each one's warps, in orders that follow from
+// Runs the clusters one after another and interleaves each one's warps, in orders that follow from
 // the launch's seed alone.
 void run(const Program& program, const Launch& launch, ScratchTable& scratch);
 

@@ -1,5 +1,6 @@
 #include "runtime/sim/warp.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 #include <limits>
@@ -25,10 +26,13 @@ uint64_t size_argument(DType index_dtype, uint64_t argument) {
 
 }  // namespace
 
-Warp::Warp(const Program& program, std::span<const uint64_t> arguments, CheckedMemory& memory,
-           int number)
+Warp::Warp(const Program& program, std::span<const uint64_t> arguments, Machine& machine,
+           BlockState& block_state, int number)
     : program_(program),
-      memory_(memory),
+      ordering_(machine.ordering),
+      memory_(machine.memory),
+      engine_(machine.engine),
+      block_state_(block_state),
       registers_(program),
       slots_(program.slots),
       first_thread_(number * kWarpSize) {
@@ -43,46 +47,45 @@ Warp::Warp(const Program& program, std::span<const uint64_t> arguments, CheckedM
   for (size_t i = 0; i < kernel.sizes.size(); ++i) {
     bind_next(size_argument(kernel.index_dtype, arguments[position]));
   }
-  while (position < arguments.size()) bind_next(arguments[position]);
+  while (position < program.first_map_argument) bind_next(arguments[position]);
 }
 
-void Warp::start(int32_t block) {
+void Warp::start(int32_t block, Time now) {
   slots_[kBlockSlot].fill(block);
   registers_.forget();
   block_ = block;
-  barriers_ = 0;
+  time_ = now;
+  arrived_ = has_role_ = false;
+  lanes_ = active_ = kAllLanes;
   next_ = 0;
   state_ = State::Ready;
 }
 
 Warp::State Warp::advance() {
   while (std::cmp_less(next_, program_.instructions.size())) {
-    const auto& [operation, statement] = program_.instructions[next_++];
+    const auto& [operation, statement, is_visible] = program_.instructions[next_++];
     statement_ = statement;
     std::visit([this](const auto& kind) { execute(kind); }, operation);
-    if (state_ == State::Waiting || std::holds_alternative<code::Load>(operation) ||
-        std::holds_alternative<code::Store>(operation)) {
-      return state_;
-    }
+    if (is_visible || state_ != State::Ready) return state_;
+  }
+  if (program_.has_async_moves) {
+    for_active_lanes([&](int lane) { block_state_.wait_groups.finish(first_thread_ + lane); });
   }
   return state_ = State::Finished;
 }
 
-void Warp::pass_barrier() {
-  ++barriers_;
+void Warp::pass_barrier(Time now) {
+  time_ = now;
   state_ = State::Ready;
-}
-
-template <typename Visit>
-void Warp::for_active_lanes(Visit visit) const {
-  for (Lanes rest = active_; rest != 0; rest &= rest - 1) visit(std::countr_zero(rest));
 }
 
 void Warp::check_whole_warp(const char* what) const {
   if (active_ == kAllLanes) return;
+  const bool is_strand = lanes_ != kAllLanes;
   fault(program_, site(std::countr_zero(active_)),
-        text("divergent {}: thread {} of the same warp does not reach it", what,
-             first_thread_ + std::countr_one(active_)));
+        text("divergent {}: thread {} of the same warp {}", what,
+             first_thread_ + std::countr_one(is_strand ? lanes_ : active_),
+             is_strand ? "has the other role" : "does not reach it"));
 }
 
 // Indices -------------------------------------------------------------------------------------
@@ -115,6 +118,12 @@ void Warp::execute(const code::Product& product) {
     slots_[product.to][lane] = slots_[product.a][lane] * slots_[product.b][lane];
   }
   check_width(product.to);
+}
+
+void Warp::execute(const code::Least& least) {
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    slots_[least.to][lane] = std::min(index(least.a, lane), index(least.b, lane));
+  }
 }
 
 void Warp::execute(const code::Divide& divide) {
@@ -172,14 +181,9 @@ void Warp::execute(const code::IsActive& test) {
 
 // Registers and memory ------------------------------------------------------------------------
 
-Request Warp::request(Direction direction, const code::Elements& elements, int lane) const {
-  return {site(lane), direction, program_.storage[elements.buffer], index(elements.index, lane),
-          elements.count};
-}
-
 std::span<uint64_t> Warp::register_vector(const Request& request) {
   const std::span<uint64_t> elements = registers_.access(request);
-  check_alignment(program_, request);
+  check_alignment(program_, request, request.bytes());
   return elements;
 }
 
@@ -198,6 +202,10 @@ void Warp::execute(const code::Put& put) {
   });
 }
 
+void Warp::execute(const code::Take& take) {
+  for_active_lanes([&](int lane) { registers_.claim(program_.storage[take.buffer], lane); });
+}
+
 void Warp::execute(const code::Load& load) {
   const int bytes = program_.storage[load.memory.buffer].element_bytes;
   for_active_lanes([&](int lane) {
@@ -211,11 +219,32 @@ void Warp::execute(const code::Load& load) {
   });
 }
 
+void Warp::combine(const code::Store& store, int lane) {
+  const DType dtype = program_.storage[store.memory.buffer].buffer->dtype;
+  std::array<Scalar, 2> both = {
+      Scalar{dtype},
+      {dtype, registers_.access(request(Direction::Read, store.registers, lane))[0]}};
+  if (store.combine == Combine::Mark && both[1].bits == 0) return;
+  std::byte* to =
+      memory_.access(store.memory.buffer,
+                     request(store.combine == Combine::Mark ? Direction::Mark : Direction::Combine,
+                             store.memory, lane));
+  if (store.combine != Combine::Mark) {
+    std::memcpy(&both[0].bits, to, size_of(dtype));
+    both[1] = evaluate(store.combine == Combine::Add ? Op::Add : Op::Maximum, dtype, both);
+  }
+  std::memcpy(to, &both[1].bits, size_of(dtype));
+}
+
 void Warp::execute(const code::Store& store) {
+  if (store.combine != Combine::Replace) {
+    return for_active_lanes([&](int lane) { combine(store, lane); });
+  }
   const int bytes = program_.storage[store.memory.buffer].element_bytes;
   for_active_lanes([&](int lane) {
-    std::byte* to =
-        memory_.access(store.memory.buffer, request(Direction::Write, store.memory, lane));
+    const Request write = request(Direction::Write, store.memory, lane);
+    std::byte* to = store.peer ? memory_.access_peer(index(*store.peer, lane), write)
+                               : memory_.access(store.memory.buffer, write);
     for (const uint64_t element :
          register_vector(request(Direction::Read, store.registers, lane))) {
       std::memcpy(to, &element, bytes);
@@ -259,8 +288,25 @@ void Warp::execute(const code::Repeat& repeat) {
   next_ = repeat.head;
 }
 
-void Warp::execute(const code::Wait& /*wait*/) {
+void Warp::execute(const code::Arrive& /*arrive*/) {
   check_whole_warp("barrier");
+  if (std::exchange(arrived_, true)) {
+    fault(program_, site(), "misused barrier: the thread has arrived before, and not yet waited");
+  }
+}
+
+// A cluster has one barrier in hardware, at which each thread arrives and waits by turns.
+void Warp::execute(const code::Wait& wait) {
+  if (has_role_) {
+    fault(program_, site(std::countr_zero(active_)),
+          "deadlock: this barrier is within one role, so the threads of the other never reach it");
+  }
+  check_whole_warp("barrier");
+  if (wait.what == code::Wait::For::Cluster) execute(code::Arrive{});
+  if (wait.what != code::Wait::For::Block && !std::exchange(arrived_, false)) {
+    fault(program_, site(), "misused barrier: the thread waits without having arrived");
+  }
+  awaited_ = wait.what;
   state_ = State::Waiting;
 }
 

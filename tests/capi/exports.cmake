@@ -1,5 +1,5 @@
 # The library exports exactly the header's functions, and needs only the C and C++ runtimes.
-# Run with -DHEADER=... -DLIBRARY=... -DNM=... -DOBJDUMP=... -P.
+# Run with -DHEADER=... -DLIBRARY=... -DNM=... -DOBJDUMP=... -DVERSION=... -P.
 
 file(READ ${HEADER} header)
 string(REGEX MATCHALL "\nWF_API [^(]+" declared "${header}")
@@ -22,9 +22,19 @@ execute_process(COMMAND ${OBJDUMP} --private-headers ${LIBRARY}
                 OUTPUT_VARIABLE headers COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX MATCHALL "NEEDED +[^\n]+" needed "${headers}")
 list(FILTER needed EXCLUDE REGEX " (ld-linux.*|lib(c|m|dl|pthread|gcc_s|stdc\\+\\+))\\.so")
+if(NOT FFI MATCHES "\\.a$")
+  list(FILTER needed EXCLUDE REGEX " libffi\\.so")
+endif()
 if(needed)
   message(FATAL_ERROR "more than the C and C++ runtimes: ${needed}")
 endif()
-if(NOT headers MATCHES "SONAME +libwarpfuse\\.so\\.[0-9]+\n")
-  message(FATAL_ERROR "the soname has no version")
+if(NOT headers MATCHES "SONAME +libwarpfuse\\.so\\.0\n")
+  message(FATAL_ERROR "the soname is not libwarpfuse.so.0, by which built programs find the library")
+endif()
+
+string(REGEX MATCHALL "#define WF_VERSION_[A-Z]+ [0-9]+" parts "${header}")
+list(TRANSFORM parts REPLACE ".* " "")
+list(JOIN parts . version)
+if(NOT version STREQUAL VERSION)
+  message(FATAL_ERROR "the header has version ${version}, and the packages have ${VERSION}")
 endif()

@@ -62,6 +62,19 @@ inline Owned<wf_device> open_device(const char* name) {
   return make(wf_device_release, wf_device_open, name);
 }
 
+// Its parameter is a device's name. It skips if that cannot be opened.
+class OnEachDevice : public testing::TestWithParam<const char*> {
+ protected:
+  void SetUp() override {
+    wf_device* opened = nullptr;
+    const std::string reason = problem(wf_device_open(GetParam(), &opened));
+    if (!reason.empty()) GTEST_SKIP() << reason;
+    device.reset(opened);
+  }
+
+  Owned<wf_device> device = {nullptr, wf_device_release};
+};
+
 inline wf_stats stats() {
   wf_stats counts = {sizeof counts};
   ok(wf_stats_get(&counts));

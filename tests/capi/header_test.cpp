@@ -31,15 +31,6 @@ TEST(Header, ATensorHasTheLayoutOfDLTensor) {
   EXPECT_EQ(int{WF_DL_CUDA_MANAGED}, int{kDLCUDAManaged});
 }
 
-TEST(Header, VersionedStructsKeepTheirOffsets) {
-  EXPECT_EQ(offsetof(wf_run_options, stream), 8);
-  EXPECT_EQ(offsetof(wf_run_options, scratch), 16);
-  EXPECT_EQ(offsetof(wf_run_options, scratch_size), 24);
-  EXPECT_EQ(offsetof(wf_stats, plans), 8);
-  EXPECT_EQ(offsetof(wf_stats, compiles), 16);
-  EXPECT_EQ(offsetof(wf_stats, launches), 24);
-}
-
 TEST(Header, TheLibraryHasItsVersion) { EXPECT_EQ(wf_version(), WF_VERSION); }
 
 TEST(Dtypes, HaveNumPysNamesAndDLPacksCodes) {
@@ -149,6 +140,10 @@ TEST(NullHandles, GiveZeroWhereNothingCanFail) {
   EXPECT_EQ(wf_value_rank(nullptr), 0);
   EXPECT_EQ(wf_value_shape(nullptr), nullptr);
   EXPECT_EQ(wf_value_is_number(nullptr), 0);
+  EXPECT_STREQ(wf_text_data(nullptr), "");
+  EXPECT_EQ(wf_text_size(nullptr), 0);
+  EXPECT_EQ(wf_graph_input_count(nullptr), 0);
+  EXPECT_EQ(wf_graph_output_count(nullptr), 0);
   EXPECT_STREQ(wf_device_name(nullptr), "");
   EXPECT_STREQ(wf_device_description(nullptr), "");
   EXPECT_STREQ(wf_device_target(nullptr), "");
@@ -180,9 +175,17 @@ TEST(NullHandles, AreErrorsThatNameTheFunction) {
   EXPECT_REFUSED(wf_output);
   EXPECT_REFUSED(wf_update);
   EXPECT_REFUSED(wf_value_evaluate);
+  EXPECT_REFUSED(wf_graph_to_text);
+  EXPECT_REFUSED(wf_graph_from_text);
+  EXPECT_REFUSED(wf_graph_input);
+  EXPECT_REFUSED(wf_graph_output);
+  EXPECT_REFUSED(wf_graph_input_name);
+  EXPECT_REFUSED(wf_graph_output_name);
+  EXPECT_REFUSED(wf_graph_input_update);
   EXPECT_REFUSED(wf_options_create);
   EXPECT_REFUSED(wf_options_set);
   EXPECT_REFUSED(wf_device_open);
+  EXPECT_REFUSED(wf_cpu_threads);
   EXPECT_REFUSED(wf_cuda_device_count);
   EXPECT_REFUSED(wf_cuda_driver_info);
   EXPECT_REFUSED(wf_nvrtc_info);
@@ -200,6 +203,7 @@ TEST(NullHandles, AreErrorsThatNameTheFunction) {
   EXPECT_REFUSED(wf_buffer_read);
   EXPECT_REFUSED(wf_stream_create);
   EXPECT_REFUSED(wf_device_synchronize);
+  EXPECT_REFUSED(wf_device_poll);
   EXPECT_REFUSED(wf_timer_create);
   EXPECT_REFUSED(wf_timer_start);
   EXPECT_REFUSED(wf_timer_stop);

@@ -6,17 +6,7 @@
 
 namespace {
 
-class Run : public testing::TestWithParam<const char*> {
- protected:
-  void SetUp() override {
-    wf_device* opened = nullptr;
-    const std::string reason = problem(wf_device_open(GetParam(), &opened));
-    if (!reason.empty()) GTEST_SKIP() << reason;
-    device.reset(opened);
-  }
-
-  Owned<wf_device> device = {nullptr, wf_device_release};
-};
+class Run : public OnEachDevice {};
 
 INSTANTIATE_TEST_SUITE_P(On, Run, testing::Values("sim", "cuda"),
                          [](const auto& test) { return test.param; });
@@ -62,9 +52,12 @@ TEST_P(Run, ANormIsOneLaunchAndASecondCallOnlyLaunches) {
 
 TEST_P(Run, OptionalOperandsGoWhereTheHeaderSays) {
   Graph graph;
+  const int64_t last = 1;
   const int64_t axis = 0;
   const wf_value* x = graph.input("x", {2});
   const wf_value *two = graph.number(2), *three = graph.number(3), *zero = graph.number(0);
+  const wf_value* matrix = graph.add(wf_binary, "subtract", graph.add(wf_expand_dims, x, &last, 1),
+                                     graph.add(wf_unary, "square", x));
   const auto program = graph.program({
       graph.add(wf_clip, x, two, nullptr),
       graph.add(wf_where, graph.add(wf_binary, "less", x, two), x, zero),
@@ -75,6 +68,9 @@ TEST_P(Run, OptionalOperandsGoWhereTheHeaderSays) {
       graph.add(wf_gelu, x, 1),
       graph.add(wf_var, x, &axis, 1, 1, 1.0),
       graph.add(wf_std, x, &axis, 1, 1, 1.0),
+      graph.add(wf_linear, x, matrix, three),
+      graph.add(wf_linear, x, matrix, nullptr),
+      graph.add(wf_matmul, matrix, x),
   });
   const std::vector<Floats> expected = {{2, 3},
                                         {1, 0},
@@ -84,7 +80,10 @@ TEST_P(Run, OptionalOperandsGoWhereTheHeaderSays) {
                                         {0.84134475, 2.99595031},
                                         {0.84119199, 2.99636261},
                                         {2},
-                                        {1.41421356}};
+                                        {1.41421356},
+                                        {-21, -13},
+                                        {-24, -16},
+                                        {-24, -16}};
   expect_vectors(program, device, {1, 3}, expected);
 }
 

@@ -2,8 +2,10 @@
 
 #include <atomic>
 #include <functional>
+#include <map>
 
 #include "runtime/device.h"
+#include "runtime/fault_words.h"
 
 namespace wf {
 
@@ -15,6 +17,7 @@ class FakeDevice final : public Device {
   std::function<void(const Launch&)> on_launch = [](const Launch&) {};
   std::atomic<int> builds = 0;
   std::atomic<int> scratch_in_use = 0;
+  std::map<Stream, FaultWords> faults;
 
   std::string name() const override { return "fake:" + std::to_string(number_); }
   std::string description() const override { return name(); }
@@ -40,6 +43,8 @@ class FakeDevice final : public Device {
   void destroy_stream(Stream) noexcept override {}
   void synchronize(Stream) override {}
   std::unique_ptr<Timer> create_timer() override { return nullptr; }
+  FaultWords& fault_words(Stream stream) override { return faults[stream]; }
+  void poll(Stream stream) override { faults[stream].report(); }
 
  private:
   struct Reporter : Executable {

@@ -22,6 +22,8 @@ TEST(Options, EachKeySetsItsField) {
   set_option(options, "sim.seed", "18446744073709551615");
   set_option(options, "schedule.vector", "4");
   set_option(options, "schedule.12.unroll", "2");
+  set_option(options, "batch_invariant", "true");
+  EXPECT_TRUE(options.pins.batch_invariant);
   EXPECT_EQ(options.math, Math::Precise);
   EXPECT_EQ(options.sim_seed, UINT64_MAX);
   EXPECT_EQ(options.pins.all.vector, 4);
@@ -43,6 +45,8 @@ TEST(Options, MalformedKeysAreUnknown) {
 TEST(Options, ABadValueSaysWhatIsValidAndChangesNothing) {
   Options options;
   EXPECT_PRED_FORMAT2(testing::IsSubstring, "fast, precise", refusal(options, "math", "exact"));
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "true, false",
+                      refusal(options, "batch_invariant", "1"));
   EXPECT_PRED_FORMAT2(testing::IsSubstring, "pointwise, transpose, row",
                       refusal(options, "schedule.3.family", "column-ish"));
   for (const char* seed : {"", "-1", "1.5", " 1", "18446744073709551616"}) {

@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "core/error.h"
-#include "core/graph/builder.h"
+#include "core/graph/text_form.h"
 #include "runtime/stats.h"
 #include "tests/runtime/fake_device.h"
 
@@ -268,6 +268,112 @@ TEST(Program, MoreArgumentsThanTheStackHoldsAreAllPassed) {
   Program(graph_of(sum), {}).run(device, Arguments(4, 8, kInputs).call());
   for (size_t i = 1; i <= kInputs + 1; ++i)
     EXPECT_TRUE(passes({.arguments = passed}, i * kGap)) << i;
+}
+
+std::string internal_error_of(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    EXPECT_EQ(error.code(), ErrorCode::Internal);
+    return error.what();
+  }
+  return "no error";
+}
+
+// The graph that a message ends with, without the comments.
+std::string graph_in(const std::string& message) {
+  return to_text(from_text(message.substr(message.find("warpfuse graph"))).graph());
+}
+
+TEST(Program, AnInternalErrorCarriesTheUsersGraphTheOptionsAndTheCall) {
+  const Graph graph = graph_of([](GraphBuilder& builder, ValueId /*scalar*/, ValueId x) {
+    builder.apply(Op::Sin, {x});
+    return builder.apply(Op::Exp, {x});
+  });
+  Options options;
+  set_option(options, "schedule.threads", "64");
+  set_option(options, "schedule.0.family", "pointwise");
+  FakeDevice device;
+  device.on_build = [](const Kernel&) { fail(ErrorCode::Internal, "print: lost"); };
+  Arguments arguments(8, 32);
+  const int64_t strides[] = {40, 1};
+  arguments[0].data = std::bit_cast<void*>(3 * kGap);  // aligned, and never read
+  arguments[1].strides = strides;
+  arguments[1].byte_offset = 4;
+  EXPECT_EQ(internal_error_of([&] { Program(graph, options).run(device, arguments.call()); }),
+            "print: lost\n"
+            "This is a bug in warpfuse. Please report it with the text below, which holds no "
+            "tensor's data.\n"
+            "\n"
+            "warpfuse graph 1\n"
+            "# options: math=fast sim.seed=0 schedule.threads=64 schedule.0.family=pointwise\n"
+            "# target: \"" +
+                device.name() +
+                " as sm_90a\"\n"
+                "# input 0: float64[], dense, on the host, address % 16 = 0\n"
+                "# input 1: float32[8, 32], strides [40, 1], on cuda:0, address % 16 = 4\n"
+                "# output 0: float32[8, 32], dense, on cuda:0, address % 16 = 0\n"
+                "%0: float64 = input 0 \"s\"\n"
+                "%1: float32[?, ?] = input 1 \"x\"\n"
+                "%2: float32[?, ?] = sin(%1)\n"
+                "%3: float32[?, ?] = exp(%1)\n"
+                "output 0 \"out\" = %3\n"
+                "end\n");
+}
+
+TEST(Program, AStrayExceptionIsABugAndAUsersErrorOrALackOfMemoryIsNot) {
+  const Graph graph = graph_of(norm);
+  const Program program(graph, {});
+  FakeDevice device;
+  const Arguments arguments(8, 32);
+  const auto run = [&] { program.run(device, arguments.call()); };
+  run();
+
+  device.on_launch = [](const Launch&) { throw std::out_of_range("map::at"); };
+  EXPECT_TRUE(internal_error_of(run).starts_with("map::at\nThis is a bug"));
+  EXPECT_EQ(graph_in(internal_error_of(run)), to_text(graph));
+  device.on_launch = [](const Launch&) { throw 7; };  // NOLINT(bugprone-std-exception-baseclass)
+  EXPECT_EQ(graph_in(internal_error_of(run)), to_text(graph));
+  device.on_launch = [](const Launch&) { throw std::bad_alloc(); };
+  EXPECT_THROW(run(), std::bad_alloc);
+  device.on_launch = [](const Launch&) { fail(ErrorCode::Device, "no launch"); };
+  try {
+    run();
+    ADD_FAILURE();
+  } catch (const Error& error) {
+    EXPECT_STREQ(error.what(), "no launch");
+  }
+}
+
+// No graph of a user's is known to cause a bug, so these ask for an exp of integers.
+TEST(Program, EveryStageGivesAReproducer) {
+  const auto spoiled = [](const Body& body) {
+    Graph graph = graph_of(body);
+    std::ranges::find(graph.nodes, Op::Negative, &Node::op)->op = Op::Exp;
+    return graph;
+  };
+  const auto expect_reproducer = [](const std::function<void()>& action) {
+    const std::string message = internal_error_of(action);
+    EXPECT_TRUE(message.starts_with("exp is not a primitive on int64\n")) << message;
+    EXPECT_TRUE(message.ends_with("int64 = exp(%2) for negative\noutput 0 \"out\" = %3\nend\n"));
+  };
+  const Graph of_constant = spoiled([](GraphBuilder& builder, ValueId, ValueId) {
+    return builder.apply(Op::Negative, {builder.constant({DType::I64, 1})});
+  });
+  expect_reproducer([&] { Program(of_constant, {}); });
+
+  const Graph of_size = spoiled([](GraphBuilder& builder, ValueId, ValueId x) {
+    return builder.apply(Op::Negative, {builder.dim(x, 0)});
+  });
+  const Program program(of_size, {});
+  FakeDevice device;
+  Arguments arguments(8, 32);
+  arguments[2].rank = 0;
+  const Call call = arguments.call();
+  expect_reproducer([&] { program.output_shapes(call.inputs); });
+  expect_reproducer([&] { program.explain("sm_90a", call.inputs, std::nullopt); });
+  expect_reproducer([&] { program.scratch_size(device, call); });
+  expect_reproducer([&] { program.run(device, call); });
 }
 
 }  // namespace

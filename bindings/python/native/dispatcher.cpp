@@ -3,7 +3,8 @@
 #include <bit>
 
 #include "bindings/python/native/convert.h"
-#include "bindings/python/native/dlpack.h"
+#include "bindings/python/native/numpy_arrays.h"
+#include "bindings/python/native/torch_tensors.h"
 
 namespace wf::python {
 namespace {
@@ -19,43 +20,7 @@ struct {
   PyObject* warm;
   PyObject* fixed;
   PyObject* call;
-  PyObject* requires_grad;
-  PyObject* dual_level;
 } names;
-
-struct {
-  const DLPackExchangeApi* api;
-  PyObject* tensor_type;
-  PyObject* parameter_type;
-  PyObject* is_neg;
-  PyObject* is_grad_enabled;
-  PyObject* written;
-  PyObject* forward_ad;
-} torch;
-
-bool is_torch_tensor(PyObject* object) {
-  const auto* type = reinterpret_cast<PyObject*>(Py_TYPE(object));
-  return type == torch.tensor_type || type == torch.parameter_type;
-}
-
-// Takes the result of a Python call. A failure is not false.
-bool is_false(PyObject* result) { return Owned(result).get() == Py_False; }
-
-// Whether DLPack's description tells the whole truth about the tensor.
-bool is_plain(PyObject* tensor) {
-  if (!is_false(PyObject_CallFunctionObjArgs(torch.is_neg, tensor, nullptr))) return false;
-  const Owned requires_grad(PyObject_GetAttr(tensor, names.requires_grad));
-  if (!requires_grad) return false;
-  return requires_grad.get() == Py_False || is_false(PyObject_CallNoArgs(torch.is_grad_enabled));
-}
-
-// Whether tensors may have tangents, as they do inside torch.autograd.forward_ad.dual_level.
-bool in_dual_level() {
-  const Owned level(PyObject_GetAttr(torch.forward_ad, names.dual_level));
-  if (level) return PyLong_AsLong(level.get()) >= 0;
-  PyErr_Clear();
-  return true;
-}
 
 // A call's arguments, positional and then by keyword, with the signature that selects a launch.
 // Its arrays are left uninitialised, as clearing them would take longer than the rest of the call.
@@ -78,7 +43,7 @@ class Arguments {
       if (known) append(Tag::Keyword, reinterpret_cast<uintptr_t>(name));
     }
     Owned signature;
-    if (known) {
+    if (known && !(has_torch_ && torch::in_dual_level())) {
       signature.reset(PyBytes_FromStringAndSize(reinterpret_cast<const char*>(words_.data()),
                                                 static_cast<Py_ssize_t>(length_ * 8)));
     }
@@ -90,20 +55,24 @@ class Arguments {
   PyObject* object(size_t position) const { return objects_[position]; }
 
  private:
-  enum class Tag : uint8_t { Tensor, Number, Object, Keyword };
+  enum class Tag : uint8_t { Torch, NumPy, ReadOnlyNumPy, Number, Object, Keyword };
+  static constexpr int kTagBits = 3;
 
   bool add(PyObject* argument) {
     if (count_ == kMaxCount) return false;
     const size_t position = count_++;
     objects_[position] = argument;
     wf_tensor& tensor = tensors_[position];
-    if (is_torch_tensor(argument)) {
-      if (!is_plain(argument) || torch.api->borrow(argument, &tensor) != 0) return false;
-      if (tensor.ndim > WF_MAX_RANK) return false;
-      append(Tag::Tensor, std::bit_cast<uint32_t>(tensor.dtype) << 8 | tensor.ndim);
-      append(std::bit_cast<uint64_t>(tensor.device));
-      for (int axis = 0; axis < tensor.ndim; ++axis) append(tensor.shape[axis]);
-      return true;
+    if (torch::is_tensor(argument)) {
+      has_torch_ = true;
+      if (!torch::is_plain(argument) || !torch::borrow(argument, tensor)) return false;
+      return append_array(Tag::Torch, tensor);
+    }
+    if (numpy::is_array(argument)) {
+      numpy::Details& details = details_[position];
+      if (!numpy::borrow(argument, tensor, details)) return false;
+      // A call that updates a read-only array fails in Python, and so never gets an entry.
+      return append_array(details.writable ? Tag::NumPy : Tag::ReadOnlyNumPy, tensor);
     }
     Number& number = numbers_[position];
     number.integer = 0;
@@ -117,23 +86,40 @@ class Arguments {
     return true;
   }
 
+  bool append_array(Tag tag, const wf_tensor& tensor) {
+    if (tensor.ndim > WF_MAX_RANK) return false;
+    append(tag, std::bit_cast<uint32_t>(tensor.dtype) << 8 | tensor.ndim);
+    append(std::bit_cast<uint64_t>(tensor.device));
+    for (int axis = 0; axis < tensor.ndim; ++axis) append(tensor.shape[axis]);
+    return true;
+  }
+
   void append(uint64_t word) { words_[length_++] = word; }
-  void append(Tag tag, uint64_t payload) { append(payload << 2 | static_cast<uint64_t>(tag)); }
+  void append(Tag tag, uint64_t payload) {
+    append(payload << kTagBits | static_cast<uint64_t>(tag));
+  }
 
   uint64_t fixed_ = 0;
+  bool has_torch_ = false;
   Py_ssize_t count_ = 0;
   size_t length_ = 0;
   std::array<PyObject*, kMaxCount> objects_;
   std::array<wf_tensor, kMaxCount> tensors_;
+  std::array<numpy::Details, kMaxCount> details_;
   std::array<Number, kMaxCount> numbers_;
   std::array<uint64_t, 1 + kMaxCount*(WF_MAX_RANK + 3)> words_;
 };
 
 // The allocators come quickest first. A quick one may use the current device and not `where`.
-PyObject* allocate(PyObject* allocators, wf_dl_device where, wf_tensor& tensor) {
+PyObject* allocate(PyObject* allocators, wf_dl_device where, wf_tensor& tensor,
+                   numpy::Details& details) {
   for (Py_ssize_t i = 0; i < PyTuple_Size(allocators); ++i) {
     Owned output(PyObject_CallNoArgs(PyTuple_GetItem(allocators, i)));
-    if (!output || torch.api->borrow(output.get(), &tensor) != 0) break;
+    if (!output) break;
+    const bool borrowed = numpy::is_array(output.get())
+                              ? numpy::borrow(output.get(), tensor, details)
+                              : torch::borrow(output.get(), tensor);
+    if (!borrowed) break;
     if (where.device_type == WF_DL_CPU || tensor.device.device_id == where.device_id) {
       return output.release();
     }
@@ -154,6 +140,7 @@ PyObject* launch(PyObject* entry, const Arguments& arguments) {
   for (Py_ssize_t i = 0; i < input_count; ++i) inputs[i] = arguments.tensor(positions[i]);
 
   std::array<wf_tensor, kMaxCount> tensors;
+  std::array<numpy::Details, kMaxCount> details;
   std::array<const wf_tensor*, kMaxCount> outputs;
   PyObject* allocators = field(kAllocators);
   const Py_ssize_t output_count = PyTuple_Size(allocators);
@@ -161,7 +148,7 @@ PyObject* launch(PyObject* entry, const Arguments& arguments) {
   Owned results(PyTuple_New(output_count));
   if (!results) return nullptr;
   for (Py_ssize_t i = 0; i < output_count; ++i) {
-    PyObject* output = allocate(PyTuple_GetItem(allocators, i), where, tensors[i]);
+    PyObject* output = allocate(PyTuple_GetItem(allocators, i), where, tensors[i], details[i]);
     if (output == nullptr) {
       if (PyErr_ExceptionMatches(PyExc_Exception) != 0) PyErr_Clear();
       return nullptr;
@@ -171,10 +158,9 @@ PyObject* launch(PyObject* entry, const Arguments& arguments) {
   }
 
   wf_run_options options = {.struct_size = sizeof(wf_run_options)};
-  if (where.device_type == WF_DL_CUDA &&
-      torch.api->current_stream(where.device_type, where.device_id, &options.stream) != 0) {
+  // Of the arrays that come here, only PyTorch's can be on a GPU.
+  if (where.device_type == WF_DL_CUDA && !torch::current_stream(where, options.stream))
     return nullptr;
-  }
   // Strides and alignments are no part of the signature, so even this call may compile.
   PyThreadState* thread = PyEval_SaveThread();
   wf_error* error = wf_program_run(program, device, inputs.data(), input_count, outputs.data(),
@@ -184,7 +170,7 @@ PyObject* launch(PyObject* entry, const Arguments& arguments) {
   const char* updated = PyBytes_AsString(field(kUpdated));
   for (Py_ssize_t i = 0, count = PyBytes_Size(field(kUpdated)); i < count; ++i) {
     PyObject* argument = arguments.object(updated[i]);
-    if (!Owned(PyObject_CallFunctionObjArgs(torch.written, argument, nullptr))) return nullptr;
+    if (torch::is_tensor(argument) && !torch::mark_written(argument)) return nullptr;
   }
   return PyObject_CallFunctionObjArgs(field(kPack), results.get(), nullptr);
 }
@@ -192,7 +178,7 @@ PyObject* launch(PyObject* entry, const Arguments& arguments) {
 // Null with no exception set is a miss.
 PyObject* call_warm(PyObject* self, PyObject* args, PyObject* kwargs) {
   const Owned warm(PyObject_GetAttr(self, names.warm));
-  if (!warm || PyDict_Size(warm.get()) <= 0 || in_dual_level()) return nullptr;
+  if (!warm || PyDict_Size(warm.get()) <= 0) return nullptr;
   const Owned fixed(PyObject_GetAttr(self, names.fixed));
   if (!fixed) return nullptr;
   Arguments arguments;
@@ -224,33 +210,10 @@ PyObject* signature(PyObject* /*module*/, PyObject* parameters) {
   return result ? result.release() : Py_NewRef(Py_None);
 }
 
-PyObject* use_torch(PyObject* /*module*/, PyObject* parameters) {
-  PyObject* capsule = nullptr;
-  decltype(torch) given{};
-  if (PyArg_ParseTuple(parameters, "OOOOOO", &capsule, &given.tensor_type, &given.parameter_type,
-                       &given.is_neg, &given.is_grad_enabled, &given.written) == 0) {
-    return nullptr;
-  }
-  constexpr const char* kName = "dlpack_exchange_api";
-  if (PyCapsule_IsValid(capsule, kName) == 0) Py_RETURN_FALSE;
-  given.api = static_cast<const DLPackExchangeApi*>(PyCapsule_GetPointer(capsule, kName));
-  if (given.api->version.major != kDLPackVersion.major || given.api->borrow == nullptr) {
-    Py_RETURN_FALSE;
-  }
-  given.forward_ad = PyImport_ImportModule("torch.autograd.forward_ad");
-  if (given.forward_ad == nullptr) return nullptr;
-  Py_INCREF(parameters);
-  torch = given;
-  Py_RETURN_TRUE;
-}
-
 }  // namespace
 
 bool add_dispatcher(PyObject* module) {
-  static std::array<PyMethodDef, 3> functions = {{
-      {"signature", signature, METH_VARARGS},
-      {"use_torch", use_torch, METH_VARARGS},
-  }};
+  static std::array<PyMethodDef, 2> functions = {{{"signature", signature, METH_VARARGS}}};
   static std::array<PyType_Slot, 2> slots = {{{Py_tp_call, reinterpret_cast<void*>(call)}}};
   static PyType_Spec spec = {.name = "warpfuse._native.Dispatcher",
                              .basicsize = sizeof(PyObject),
@@ -258,13 +221,12 @@ bool add_dispatcher(PyObject* module) {
                              .slots = slots.data()};
   names = {.warm = PyUnicode_InternFromString("_warm"),
            .fixed = PyUnicode_InternFromString("_fixed"),
-           .call = PyUnicode_InternFromString("_call"),
-           .requires_grad = PyUnicode_InternFromString("requires_grad"),
-           .dual_level = PyUnicode_InternFromString("_current_level")};
+           .call = PyUnicode_InternFromString("_call")};
   if (PyErr_Occurred() != nullptr) return false;
   const Owned type(PyType_FromSpec(&spec));
   return type && PyModule_AddObjectRef(module, "Dispatcher", type.get()) == 0 &&
-         PyModule_AddFunctions(module, functions.data()) == 0;
+         PyModule_AddFunctions(module, functions.data()) == 0 && numpy::add_to(module) &&
+         torch::add_to(module);
 }
 
 }  // namespace wf::python

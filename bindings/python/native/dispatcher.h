@@ -1,4 +1,4 @@
-// Warm calls on PyTorch tensors, with no Python code between the caller and the launch.
+// Warm calls on NumPy's and PyTorch's arrays, with no Python between the caller and the launch.
 //
 // Dispatcher is a base class. Calling an instance looks the arguments' signature up in its dict
 // `_warm`, and launches what it finds there. Any other call goes to its method `_call`, which may
@@ -9,7 +9,7 @@
 
 namespace wf::python {
 
-// Adds Dispatcher, signature and use_torch to the module.
+// Adds Dispatcher, signature, use_numpy and use_torch to the module.
 bool add_dispatcher(PyObject* module);
 
 }  // namespace wf::python

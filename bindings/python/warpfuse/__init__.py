@@ -1,6 +1,7 @@
 """Fused GPU kernels for PyTorch, CuPy, JAX and NumPy arrays. Start with `jit`."""
 
 from . import _capi, _nvrtc
+from ._cpu import cpu_threads, set_cpu_threads
 from ._device import Array, Device, devices, to_device
 from ._dtypes import (
     DType,
@@ -56,16 +57,31 @@ from ._elementwise import (
     trunc_divide,
     where,
 )
-from ._errors import Error, ErrorCode
+from ._errors import Error, ErrorCode, OutOfRangeError
 from ._graph import Graph, Program
+from ._indexing import (
+    dynamic_slice,
+    embedding,
+    index_select,
+    scatter,
+    scatter_add,
+    take,
+    take_along_axis,
+    update_slice,
+)
 from ._jit import Function, jit
 from ._patterns import arange, full, full_like, ones, ones_like, pad, tril, triu, zeros, zeros_like
 from ._plan import Kernel, Plan, Stats, stats
+from ._products import linear, matmul
+from ._random import dropout, normal, uniform
 from ._reductions import (
     all,
     any,
     argmax,
     argmin,
+    cumsum,
+    cumulative_prod,
+    cumulative_sum,
     layer_norm,
     log_softmax,
     max,
@@ -79,6 +95,7 @@ from ._reductions import (
     var,
 )
 from ._reference import reference
+from ._subscripts import assign
 from ._unary import (
     abs,
     acos,
@@ -124,7 +141,17 @@ from ._unary import (
     trunc,
 )
 from ._value import Value
-from ._views import broadcast_to, concat, expand_dims, flip, permute_dims, reshape, split, squeeze
+from ._views import (
+    broadcast_to,
+    concat,
+    expand_dims,
+    flip,
+    matrix_transpose,
+    permute_dims,
+    reshape,
+    split,
+    squeeze,
+)
 
 __all__ = [
     "Array",
@@ -135,6 +162,7 @@ __all__ = [
     "Function",
     "Graph",
     "Kernel",
+    "OutOfRangeError",
     "Plan",
     "Program",
     "Stats",
@@ -150,6 +178,7 @@ __all__ = [
     "argmin",
     "asin",
     "asinh",
+    "assign",
     "astype",
     "atan",
     "atan2",
@@ -170,8 +199,15 @@ __all__ = [
     "copysign",
     "cos",
     "cosh",
+    "cpu_threads",
+    "cumsum",
+    "cumulative_prod",
+    "cumulative_sum",
     "devices",
     "divide",
+    "dropout",
+    "dynamic_slice",
+    "embedding",
     "equal",
     "erf",
     "erfc",
@@ -194,6 +230,7 @@ __all__ = [
     "greater",
     "greater_equal",
     "hypot",
+    "index_select",
     "int8",
     "int16",
     "int32",
@@ -205,6 +242,7 @@ __all__ = [
     "layer_norm",
     "less",
     "less_equal",
+    "linear",
     "log",
     "log1p",
     "log2",
@@ -215,6 +253,8 @@ __all__ = [
     "logical_not",
     "logical_or",
     "logical_xor",
+    "matmul",
+    "matrix_transpose",
     "max",
     "maximum",
     "mean",
@@ -222,6 +262,7 @@ __all__ = [
     "minimum",
     "multiply",
     "negative",
+    "normal",
     "not_equal",
     "ones",
     "ones_like",
@@ -238,6 +279,9 @@ __all__ = [
     "rms_norm",
     "round",
     "rsqrt",
+    "scatter",
+    "scatter_add",
+    "set_cpu_threads",
     "sigmoid",
     "sign",
     "signbit",
@@ -253,6 +297,8 @@ __all__ = [
     "std",
     "subtract",
     "sum",
+    "take",
+    "take_along_axis",
     "tan",
     "tanh",
     "to_device",
@@ -264,6 +310,8 @@ __all__ = [
     "uint16",
     "uint32",
     "uint64",
+    "uniform",
+    "update_slice",
     "var",
     "where",
     "zeros",

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from . import _capi
-from ._device import DEFAULT_STREAM, Device, device_name, device_name_at, open_device
+from ._device import DEFAULT_STREAM, Array, Device, device_name, device_name_at, open_device
 from ._dtypes import BY_CODE, DType
 from ._errors import Error, ErrorCode, type_name
 from ._frameworks import Framework, framework_at, framework_of
@@ -17,14 +17,17 @@ from ._value import Recording
 # Makes what the caller gets from the program's outputs.
 Pack: TypeAlias = Callable[[tuple[Any, ...]], Any]
 
+# Neither is a lambda, so that a warm call runs no Python code.
 PACK_ONE: Pack = operator.itemgetter(0)
+PACK_NONE: Pack = dict[object, None]().get
 
 
 class Compiled:
     """A wf_program, with the shape of its result."""
 
-    def __init__(self, recording: Recording, options: _capi.wf_options, pack: Pack) -> None:
-        self.handle = _capi.wf_program_create(recording.handle, options)
+    def __init__(self, handle: _capi.wf_program, recording: Recording, pack: Pack) -> None:
+        self.handle = handle
+        self.graph = recording.handle
         self.updated = tuple(recording.updates)  # positions among the inputs
         self.pack = pack
         self.dtypes: list[DType] = [
@@ -69,12 +72,12 @@ class Call:
 
     def explain(self, compiled: Compiled, target: Device | str | None) -> Plan:
         outputs = None if self.out is None else [each.tensor for each in self.out]
-        name = self._device_name(self._leader()) if target is None else device_name(target)
+        name = self._device_name(self.leader()) if target is None else device_name(target)
         return Plan(_capi.wf_program_explain(compiled.handle, name, self.inputs, outputs))
 
     def run(self, compiled: Compiled) -> tuple[Any, Device]:
         """The result, and the device that computes it."""
-        leader = self._leader()
+        leader = self.leader()
         device = self._open_device(leader)
         framework = leader.framework if leader else framework_at(device)
         given = self.arrays + (self.out or [])
@@ -123,7 +126,7 @@ class Call:
     ) -> None:
         _capi.wf_program_run(compiled.handle, device._handle, self.inputs, outputs, stream)
 
-    def _leader(self) -> Borrowed | None:
+    def leader(self) -> Borrowed | None:
         """The array that decides the device, the stream and the kind of the results. One on a GPU
         comes first, as a host array beside it can be only a scalar."""
         given = self.arrays + (self.out or [])
@@ -135,6 +138,8 @@ class Call:
     def _device_name(self, leader: Borrowed | None) -> str:
         if self._named_device is not None:
             return self._named_device
+        if leader and isinstance(leader.array, Array):  # its place would not tell sim from cpu
+            return leader.array.device.name
         return device_name_at(leader.tensor.location if leader else HOST)
 
     def _open_device(self, leader: Borrowed | None) -> Device:

@@ -19,7 +19,8 @@ DEFAULT_STREAM = 0
 
 
 class Device:
-    """A GPU ("cuda" or "cuda:N"), or the simulator ("sim"), which works on host memory."""
+    """A GPU ("cuda" or "cuda:N"), the host's processor ("cpu"), or the simulator ("sim"), which
+    checks a GPU's kernels on host memory."""
 
     def __init__(self, name: str) -> None:
         self._handle = _capi.wf_device_open(device_name(name))
@@ -29,7 +30,7 @@ class Device:
 
     @property
     def description(self) -> str:
-        """The card, its architecture and its memory."""
+        """What the hardware is, for people to read."""
         return _capi.wf_device_description(self._handle)
 
     @property
@@ -38,8 +39,13 @@ class Device:
         return _capi.wf_device_target(self._handle)
 
     def synchronize(self, stream: int = DEFAULT_STREAM) -> None:
-        """Waits for the work on a stream, which is given by its address."""
+        """Waits for the work on a stream, which is given by its address, and then polls it."""
         _capi.wf_device_synchronize(self._handle, stream)
+
+    def poll(self, stream: int = DEFAULT_STREAM) -> None:
+        """Raises the OutOfRangeError that a finished kernel on the stream has found, if there is
+        one, and clears it. It never waits."""
+        _capi.wf_device_poll(self._handle, stream)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Device) and other.name == self.name
@@ -57,16 +63,20 @@ class Device:
 def device_name(device: object) -> str:
     if isinstance(device, Device):
         return device.name
-    if isinstance(device, str) or type_name(device) == "torch.device":
-        return str(device)
-    raise Error(f'a device is "cuda", "cuda:N", "sim" or a warpfuse.Device, and not {device!r}')
+    if isinstance(device, str):
+        return device
+    if type_name(device) == "torch.device":
+        return "cpu" if str(device).startswith("cpu") else str(device)
+    raise Error(
+        f'a device is "cuda", "cuda:N", "cpu", "sim" or a warpfuse.Device, and not {device!r}'
+    )
 
 
 open_device = functools.cache(Device)
 
 
 def device_name_at(location: Location) -> str:
-    return f"cuda:{location[1]}" if on_gpu(location) else "sim"
+    return f"cuda:{location[1]}" if on_gpu(location) else "cpu"
 
 
 def device_names() -> list[str]:
@@ -74,11 +84,11 @@ def device_names() -> list[str]:
         count = _capi.wf_cuda_device_count()
     except Error:
         count = 0
-    return [*(f"cuda:{ordinal}" for ordinal in range(count)), "sim"]
+    return [*(f"cuda:{ordinal}" for ordinal in range(count)), "cpu", "sim"]
 
 
 def devices() -> list[Device]:
-    """The GPUs that warpfuse can use, if there are any, and then the simulator."""
+    """The GPUs that warpfuse can use, if there are any, then the CPU, and last the simulator."""
     usable = []
     for name in device_names():
         with contextlib.suppress(Error):

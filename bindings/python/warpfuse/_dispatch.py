@@ -1,16 +1,17 @@
 """Teaches the extension module's Dispatcher the calls that it can repeat by itself."""
 
-import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from . import _native
 from ._call import Call, Compiled, Pack
 from ._device import Device
-from ._frameworks import Torch
+from ._lock import ProcessLock
 
 # Signatures that one function remembers. A forgotten one costs a call through Python, and no more.
 WARM_LIMIT = 4096
+
+NUMBERS = frozenset[type]([bool, int, float])
 
 
 class Launch(NamedTuple):
@@ -26,12 +27,12 @@ class Launch(NamedTuple):
 
 
 class Dispatching(_native.Dispatcher):
-    """A callable whose warm calls on PyTorch tensors run no Python code."""
+    """A callable whose warm calls on NumPy's and PyTorch's arrays run no Python code."""
 
     def __init__(self) -> None:
         self._warm: dict[bytes, Launch] = {}
         self._fixed = 0  # a bit for each argument whose value, if a number, selects the launch
-        self._warm_lock = threading.Lock()
+        self._warm_lock = ProcessLock()
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Makes a call that is not warm."""
@@ -50,17 +51,19 @@ class Dispatching(_native.Dispatcher):
         """Makes a call warm, if it can be. Input i is the argument at positions[i], counting on
         through the keywords. The other arguments must be immutable constants. `compiled` holds only
         for this call's values of the inputs in `guarded`."""
-        torch = call.arrays[0].framework if call.arrays else None
-        if not isinstance(torch, Torch) or call.out is not None:
+        # With no array to show that it is not part of a trace, a call must ask Python.
+        leader = call.leader()
+        if leader is None or call.out is not None:
             return
         arguments = [*args, *kwargs.values()]
-        native_types = (*torch.native_types, bool, int, float)
+        native_types = NUMBERS.union(*(each.framework.native_types for each in call.arrays))
         if any(type(arguments[position]) not in native_types for position in positions):
             return
+        allocators = leader.framework.allocators
         constants = set(range(len(arguments))).difference(positions)
         selecting = constants.union(positions[i] for i in guarded)
         fixed = sum(1 << at for at in selecting if isinstance(arguments[at], (int, float)))
-        with self._warm_lock:
+        with self._warm_lock.here():
             self._fixed |= fixed
             signature = _native.signature(args, kwargs, self._fixed)
             if signature is None:
@@ -73,7 +76,7 @@ class Dispatching(_native.Dispatcher):
                 device=int(device._handle.this),
                 inputs=bytes(positions),
                 updated=bytes(positions[i] for i in compiled.updated),
-                allocators=tuple([torch.allocators(*output, device) for output in outputs]),
+                allocators=tuple([allocators(*output, device) for output in outputs]),
                 pack=compiled.pack,
                 owners=(compiled, device, list(kwargs), [arguments[at] for at in constants]),
             )

@@ -1,4 +1,5 @@
 import enum
+import re
 
 
 class ErrorCode(enum.StrEnum):
@@ -15,6 +16,9 @@ class ErrorCode(enum.StrEnum):
     LIMIT = enum.auto()
     FAULT = enum.auto()
     INTERNAL = enum.auto()
+    INDEX = enum.auto()
+    FILE = enum.auto()
+    UNPREPARED = enum.auto()
 
 
 class Error(Exception):
@@ -27,9 +31,29 @@ class Error(Exception):
         self.code = code
 
 
-def from_library(code: int, message: str) -> Error:
+class SubscriptError(Error, IndexError):
+    """A key of the wrong form or shape, whatever the values of its indices."""
+
+
+class OutOfRangeError(Error, IndexError):
+    """An index lies outside its axis. On a GPU, it may be one that an earlier call was given."""
+
+    __module__ = "warpfuse"
+
+    def __init__(self, message: str, code: ErrorCode = ErrorCode.INDEX) -> None:
+        super().__init__(message, code)
+
+
+# Where sizes alone put an index outside its axis, the library finds it among the shape errors.
+_OUTSIDE_BY_SIZES = re.compile(r"\w+: (position \S+ is out of range|a slice of .* does not fit) ")
+
+
+def from_library(number: int, message: str) -> Error:
     """The extension module raises what this returns."""
-    return Error(message, list(ErrorCode)[code - 1])
+    code = list(ErrorCode)[number - 1]
+    if code is ErrorCode.INDEX or (code is ErrorCode.SHAPE and _OUTSIDE_BY_SIZES.match(message)):
+        return OutOfRangeError(message, code)
+    return Error(message, code)
 
 
 def type_name(value: object) -> str:

@@ -2,6 +2,7 @@
 can exist only if the user has imported it."""
 
 import functools
+import math
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +14,7 @@ from . import _capi, _native
 from ._device import DEFAULT_STREAM, Array, Device
 from ._dtypes import BY_CODE, DType, as_dtype
 from ._errors import Error, ErrorCode, type_name
+from ._pages import ask_for_huge_pages, holds_a_huge_page
 from ._tensor import HOST, Location, Shape, Tensor, dense_strides, on_gpu
 
 
@@ -21,6 +23,8 @@ class Framework:
 
     # Whether all use and reuse of its memory is in order with the work on `stream`.
     stream_ordered = False
+    # The types that the extension module can borrow by itself.
+    native_types: tuple[type, ...] = ()
 
     def describe(self, array: Any) -> Tensor:
         # By default a producer puts its work in order with the default stream.
@@ -52,6 +56,10 @@ class Framework:
             return Array(shape, dtype, device)
         return np.empty(shape, dtype.numpy)
 
+    def allocators(self, shape: Shape, dtype: DType, device: Device) -> tuple[Any, ...]:
+        """Functions that each make a new array, quickest first. The last is always on `device`."""
+        return (functools.partial(self.empty, shape, dtype, device),)
+
     def stream(self, device: Device) -> int:
         """The caller's current stream on a GPU."""
         return DEFAULT_STREAM
@@ -79,12 +87,19 @@ def _describe_strided(array: Any, address: int, location: Location, writable: bo
 
 class NumPy(Framework):
     stream_ordered = True
+    native_types = (np.ndarray,)
+
+    def __init__(self) -> None:
+        _native.use_numpy(np.ndarray, {dtype.numpy: code for code, dtype in BY_CODE.items()})
 
     def describe(self, array: Any) -> Tensor:
         if isinstance(array, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())):
             raise Error("a masked array would lose its mask; pass x.filled(value), or x.data")
         address, read_only = array.__array_interface__["data"]
         return _describe_strided(array, address, HOST, not read_only)
+
+    def allocators(self, shape: Shape, dtype: DType, device: Device) -> tuple[Any, ...]:
+        return (functools.partial(np.empty, shape, dtype.numpy),)
 
     def to_numpy(self, array: Any) -> npt.NDArray[Any]:
         return np.asarray(array)
@@ -126,6 +141,9 @@ class CuPy(Framework):
 class Jax(Framework):
     """JAX keeps its streams to itself, so a call waits for its arrays and then for the kernels."""
 
+    ALIGNMENT = 64  # bytes; it copies host memory that has less
+    ADOPTED_BYTES = 2**19  # adopting takes 0.15 ms, in which JAX fills about this much
+
     def __init__(self) -> None:
         self._jax = sys.modules["jax"]
         self._zeros: dict[Location, Callable[[Shape, np.dtype[Any]], Any]] = {}
@@ -139,15 +157,29 @@ class Jax(Framework):
         array.block_until_ready()
 
     def empty(self, shape: Shape, dtype: DType, device: Device) -> Any:
+        size = math.prod(shape) * dtype.itemsize
+        if size < self.ADOPTED_BYTES or on_gpu(device._location):
+            return self._zeros_on(shape, dtype, device)
+        # JAX fills whatever it allocates, even in lax.empty, but adopts aligned memory as it is.
+        memory = np.empty(size + self.ALIGNMENT, np.uint8)
+        start = -memory.ctypes.data % self.ALIGNMENT
+        array = memory[start : start + size].view(dtype.numpy).reshape(shape)
+        with self._jax.enable_x64(True):
+            return self._jax.device_put(array, self._place(HOST)).block_until_ready()
+
+    def _place(self, location: Location) -> Any:
+        places = self._jax.local_devices(backend="cuda" if on_gpu(location) else "cpu")
+        (place,) = [each for each in places if each.local_hardware_id == location[1]]
+        return place
+
+    def _zeros_on(self, shape: Shape, dtype: DType, device: Device) -> Any:
         # A computation's result has a buffer of its own, where jnp.zeros' might be shared.
         jax, location = self._jax, device._location
         if location not in self._zeros:
-            place = jax.local_devices(backend="cuda" if on_gpu(location) else "cpu")
-            (place,) = [d for d in place if d.local_hardware_id == location[1]]
             self._zeros[location] = jax.jit(
                 jax.numpy.zeros,
                 static_argnums=(0, 1),
-                out_shardings=jax.sharding.SingleDeviceSharding(place),
+                out_shardings=jax.sharding.SingleDeviceSharding(self._place(location)),
             )
         with jax.enable_x64(True):
             return self._zeros[location](shape, dtype.numpy).block_until_ready()
@@ -167,7 +199,6 @@ class Torch(Framework):
         usable = _native.use_torch(
             exchange_api, *types, torch.Tensor.is_neg, torch.is_grad_enabled, self.written
         )
-        # The types that the extension module can borrow by itself.
         self.native_types = types if usable else ()
 
     def describe(self, array: Any) -> Tensor:
@@ -213,16 +244,23 @@ class Torch(Framework):
         return self.allocators(shape, dtype, device)[-1]()
 
     def allocators(self, shape: Shape, dtype: DType, device: Device) -> tuple[Any, ...]:
-        """Functions that each return a new tensor, quickest first. The last is always on `device`.
-
-        The first is the one that torch.compile's code calls. It takes 0.36 us where empty_strided
-        takes 0.98, and uses the current GPU. DLPack's allocator is no choice: its tensors do not
-        own their storage, and so cannot be resized.
+        """The first is the one that torch.compile's code calls. It takes 0.36 us where
+        empty_strided takes 0.98, and uses the current GPU. DLPack's allocator is no choice: its
+        tensors do not own their storage, and so cannot be resized.
         """
         torch, strides = self._torch, dense_strides(shape)
         kind, element = "cuda" if on_gpu(device._location) else "cpu", getattr(torch, dtype.name)
         place = device.name if kind == "cuda" else kind
         exact = functools.partial(torch.empty_strided, shape, strides, dtype=element, device=place)
+        size = math.prod(shape) * element.itemsize
+        if kind == "cpu" and holds_a_huge_page(size):
+
+            def on_huge_pages() -> Any:
+                tensor = exact()
+                ask_for_huge_pages(tensor.data_ptr(), size)
+                return tensor
+
+            return (on_huge_pages,)
         try:
             quick = getattr(torch._C._dynamo.guards, f"_empty_strided_{kind}")
         except AttributeError:

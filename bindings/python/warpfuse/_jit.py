@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import threading
 import types
 import weakref
 from collections.abc import Callable, Iterable, Mapping
@@ -13,6 +12,7 @@ from . import _capi
 from ._call import Call, Compiled
 from ._device import Device, device_name
 from ._dispatch import Dispatching
+from ._lock import ProcessLock
 from ._options import Schedule, make_options
 from ._plan import Plan
 from ._trace import Arguments, Key, Traceable, exactly, is_inside_trace
@@ -44,7 +44,7 @@ class Function(Dispatching):
         self._options = options
         # Never evicted: a CUDA graph may have captured a variant's kernels.
         self._traces: dict[Key, _Branch | _Variant] = {}
-        self._trace_lock = threading.Lock()
+        self._trace_lock = ProcessLock()
         self._methods: dict[int, Function] = {}
 
     def explain(self, /, *args: Any, **kwargs: Any) -> Plan:
@@ -58,6 +58,13 @@ class Function(Dispatching):
         call = Call(self._device, self._traceable.take("out", kwargs))
         variant = self._variant(Arguments(self._traceable, args, kwargs, call), call)
         return call.explain(variant.compiled, target)
+
+    def to_text(self, /, *args: Any, **kwargs: Any) -> str:
+        """The trace that a call with these arguments would run, for `Graph.from_text`. It runs
+        nothing. The text holds no guards: numbers that the trace fixed stay as they are here."""
+        call = Call(self._device)
+        variant = self._variant(Arguments(self._traceable, args, kwargs, call), call)
+        return _capi.wf_text_data(_capi.wf_graph_to_text(variant.compiled.graph))
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if is_inside_trace(args, kwargs):
@@ -74,13 +81,14 @@ class Function(Dispatching):
         paths, key = self._follow_guards(arguments, call)
         if isinstance(found := paths.get(key), _Variant):
             return found
-        with self._trace_lock:
+        with self._trace_lock.here():
             paths, key = self._follow_guards(arguments, call)
             if isinstance(found := paths.get(key), _Variant):
                 return found
             recording, _, pack = arguments.trace()
             guarded = frozenset[int]().union(*(guard.number._scalars for guard in recording.guards))
-            variant = _Variant(Compiled(recording, self._options, pack), guarded)
+            program = _capi.wf_program_create(recording.handle, self._options)
+            variant = _Variant(Compiled(program, recording, pack), guarded)
             node: _Branch | _Variant = variant
             for number, value in reversed(recording.guards):
                 node = _Branch(number._handle, {exactly(value): node})
@@ -151,6 +159,7 @@ def jit(
     schedule: Schedule | None = None,
     static: str | Iterable[str] = (),
     math: str | None = None,
+    batch_invariant: bool | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> Function: ...
 
@@ -163,6 +172,7 @@ def jit(
     schedule: Schedule | None = None,
     static: str | Iterable[str] = (),
     math: str | None = None,
+    batch_invariant: bool | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> Callable[[Callable[..., Any]], Function]: ...
 
@@ -174,20 +184,22 @@ def jit(
     schedule: Schedule | None = None,
     static: str | Iterable[str] = (),
     math: str | None = None,
+    batch_invariant: bool | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> Function | Callable[[Callable[..., Any]], Function]:
     """Fuses a function of arrays into as few kernels as it can. Use it bare or with arguments.
 
     Args:
         fn: Written with warpfuse's functions and Python's operators.
-        device: "cuda", "cuda:N" or "sim". By default it follows the arguments.
+        device: "cuda", "cuda:N", "cpu" or "sim". By default it follows the arguments.
         schedule: Choices to pin, such as {"threads": 256}, or {1: {"vector": 4}} for kernel 1.
         static: The parameters whose values are constants of the trace.
         math: "precise" forbids approximate instructions.
+        batch_invariant: True gives a row the same bits in any batch, at some cost in speed.
         options: Any of the library's options, by key.
     """
     name = None if device is None else device_name(device)
-    handle = make_options(schedule, math, options)
+    handle = make_options(schedule, options, math=math, batch_invariant=batch_invariant)
 
     def decorate(function: Callable[..., Any]) -> Function:
         return Function(Traceable(function, static), name, handle)

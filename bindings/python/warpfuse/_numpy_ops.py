@@ -176,6 +176,13 @@ def _layer_norm(x: Data, axes: Axes, weight: Data | None, bias: Data | None, eps
     return y if bias is None else y + np.broadcast_to(bias, x.shape)
 
 
+def _scan(ufunc: np.ufunc, x: Data, axis: int, include_initial: int) -> Data:
+    totals = ufunc.accumulate(x, axis)
+    if not include_initial:
+        return totals
+    return np.insert(totals, 0, ufunc.identity, axis)
+
+
 # Every operand comes in the kind of the result: float64, or the result's own integer dtype.
 REDUCTIONS: dict[str, Callable[..., Data]] = {
     "sum": lambda x, axes, keepdims: np.sum(x, axes, keepdims=bool(keepdims)),
@@ -185,11 +192,22 @@ REDUCTIONS: dict[str, Callable[..., Data]] = {
     "mean": _mean,
     "var": _var,
     "std": lambda *arguments: np.sqrt(_var(*arguments)),
+    "cumulative_sum": functools.partial(_scan, np.add),
+    "cumulative_prod": functools.partial(_scan, np.multiply),
     "softmax": lambda x, axis: np.exp(_log_softmax(x, axis)),
     "log_softmax": _log_softmax,
     "rms_norm": _rms_norm,
     "layer_norm": _layer_norm,
 }
+
+
+def _linear(x: Data, weight: Data, bias: Data | None) -> Data:
+    y = np.matmul(x, weight.T)
+    return y if bias is None else y + np.broadcast_to(bias, y.shape)
+
+
+# As the reductions, except that the two factors have been rounded to the result's dtype.
+PRODUCTS: dict[str, Callable[..., Data]] = {"matmul": np.matmul, "linear": _linear}
 
 
 def _along(x: Data, axis: int, index: object) -> Data:

@@ -11,11 +11,11 @@ Schedule: TypeAlias = Mapping[Any, Any]
 
 
 def make_options(
-    schedule: Schedule | None, math: str | None, options: Mapping[str, Any] | None
+    schedule: Schedule | None, options: Mapping[str, Any] | None, **named: object
 ) -> _capi.wf_options:
+    """A `named` option takes precedence over `options`, unless it is None."""
     settings = list(_items("options", options))
-    if math is not None:
-        settings.append(("math", math))
+    settings += [(key, value) for key, value in named.items() if value is not None]
     for key, value in _items("schedule", schedule):
         if isinstance(key, int):
             pins = _items(f"schedule[{key}]", value)
@@ -49,4 +49,6 @@ def parse_schedule(text: str) -> dict[str, Any]:
 def _from_text(text: str) -> Any:
     if "," in text:
         return tuple(map(_from_text, text.split(",")))
+    if text in ("true", "false"):
+        return text == "true"
     return int(text) if text.removeprefix("-").isdigit() else text

@@ -103,6 +103,8 @@ def pad(
     (x,) = lift("pad", x)
     widths = _pairs("pad_width", pad_width, x.ndim)
     fills = _pairs("constant_values", constant_values, x.ndim)
+    if x.ndim == 0:
+        return x.astype(x.dtype)  # a new value, which does not follow an assignment to x
     for axis, ((before, after), (first, last)) in enumerate(zip(widths, fills, strict=True)):
         if first is last:
             x = _pad_axis(x, axis, before, after, first)

@@ -50,7 +50,7 @@ class Kernel:
 
     @property
     def source(self) -> str:
-        """CUDA C++."""
+        """CUDA C++, or plain C++ for the CPU."""
         return self._text("source")
 
     @property

@@ -1,11 +1,11 @@
-"""Reductions and norms. They accumulate in float32, or in float64 for float64, and round once."""
+"""Reductions, scans and norms. They work in float32, or float64 for float64, and round once."""
 
 from typing import SupportsIndex
 
 from ._dtypes import DTypeLike
 from ._errors import Error
 from ._value import Operand, Value, as_integer, as_number, lift, lift_optional, record
-from ._views import Integers, as_axes
+from ._views import Integers, as_axes, axis_or_only, reshape
 
 
 def _axes(op: str, axis: Integers | None) -> tuple[int, ...] | None:
@@ -90,6 +90,45 @@ def std(
 ) -> Value:
     """The square root of `var`."""
     return _reduce("std", x, axis, keepdims, _correction("std", correction))
+
+
+def _scan(
+    op: str, x: Value, axis: SupportsIndex | None, dtype: DTypeLike, include_initial: bool
+) -> Value:
+    (x,) = lift(op, x)
+    settings = axis_or_only(op, x, axis), int(bool(include_initial))
+    if dtype is None:
+        return record(op, x, *settings)
+    return record(op, x.astype(dtype), *settings).astype(dtype)
+
+
+def cumulative_sum(
+    x: Value,
+    /,
+    *,
+    axis: SupportsIndex | None = None,
+    dtype: DTypeLike = None,
+    include_initial: bool = False,
+) -> Value:
+    """The running sums, after a 0 if `include_initial`. `dtype` is as in `sum`."""
+    return _scan("cumulative_sum", x, axis, dtype, include_initial)
+
+
+def cumulative_prod(
+    x: Value,
+    /,
+    *,
+    axis: SupportsIndex | None = None,
+    dtype: DTypeLike = None,
+    include_initial: bool = False,
+) -> Value:
+    """The running products, after a 1 if `include_initial`. `dtype` is as in `prod`."""
+    return _scan("cumulative_prod", x, axis, dtype, include_initial)
+
+
+def cumsum(x: Value, /, axis: SupportsIndex | None = None, dtype: DTypeLike = None) -> Value:
+    """NumPy's form of `cumulative_sum`. With no axis, x is flat."""
+    return cumulative_sum(reshape(x, -1) if axis is None else x, axis=axis, dtype=dtype)
 
 
 def softmax(x: Value, /, axis: SupportsIndex = -1) -> Value:

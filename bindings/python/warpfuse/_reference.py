@@ -10,8 +10,10 @@ from . import _capi
 from . import _numpy_ops as ops
 from ._call import Call
 from ._dtypes import BY_CODE
-from ._errors import Error, ErrorCode, type_name
+from ._errors import Error, ErrorCode, OutOfRangeError, type_name
+from ._numpy_indexing import INDEXING, OutOfRange, TooLong
 from ._numpy_ops import Data, cast, compute_dtype, is_float
+from ._numpy_random import RANDOM
 from ._tensor import Tensor
 from ._trace import Arguments, Traceable
 from ._value import Value
@@ -36,8 +38,12 @@ def reference(fn: Callable[..., Any], *, static: str | Iterable[str] = ()) -> Ca
             try:
                 with np.errstate(all="ignore"):
                     known[id(value)] = np.asarray(_evaluate(value, inputs, known))
-            except (IndexError, ValueError) as failure:
-                raise Error(f"{value._op}: {failure}", ErrorCode.SHAPE) from failure
+            except OutOfRange as failure:
+                raise OutOfRangeError(f"{value._op}: {failure}") from None
+            except (IndexError, TooLong, ValueError) as failure:
+                outside = value._op == "select" or isinstance(failure, TooLong)
+                kind = OutOfRangeError if outside else Error
+                raise kind(f"{value._op}: {failure}", ErrorCode.SHAPE) from failure
         outputs = tuple(known[id(output)].copy() for output in trace.outputs)
         updates = {at: known[id(new)].copy() for at, new in sorted(trace.recording.updates.items())}
         for target, contents in zip(call.updated([*updates]), updates.values(), strict=True):
@@ -74,6 +80,10 @@ def _evaluate(value: Value, inputs: list[Any], known: Mapping[int, Data]) -> Dat
         return value._arguments[0]
     if op in ops.VIEWS:
         return ops.VIEWS[op](*arguments(as_is))
+    if op in INDEXING:
+        return INDEXING[op](*arguments(as_is))
+    if op in RANDOM:
+        return RANDOM[op](*arguments(as_is))
     if op == "update":
         old, new = arguments(as_is)
         return np.broadcast_to(cast(new, dtype), old.shape)
@@ -99,6 +109,9 @@ def _evaluate(value: Value, inputs: list[Any], known: Mapping[int, Data]) -> Dat
     if op in ops.COMPOSITES:
         return cast(ops.COMPOSITES[op](*arguments(lambda x: _widen(promoted(x)))), dtype)
     wide = arguments(lambda x: _widen(cast(as_is(x), compute_dtype(dtype))))
+    if op in ops.PRODUCTS:
+        factors = [_widen(promoted(x)) for x in value._arguments[:2]]
+        return cast(ops.PRODUCTS[op](*factors, *wide[2:]), dtype)
     return cast(ops.REDUCTIONS[op](*wide), dtype)
 
 

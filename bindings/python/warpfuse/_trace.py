@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeAlias
 
-from ._call import PACK_ONE, Call, Pack
+from ._call import PACK_NONE, PACK_ONE, Call, Pack
 from ._dtypes import BY_CODE, is_dtype
 from ._errors import Error, type_name
 from ._frameworks import framework_of
@@ -195,8 +195,11 @@ def _packer(structure: Structure, leaves: list[Any]) -> Pack:
     """Puts outputs where the traced result had values, and keeps its other leaves."""
     if structure is None and type(leaves[0]) is Value:
         return PACK_ONE
-    if structure == (tuple, None, (None,) * len(leaves)) and {*map(type, leaves)} == {Value}:
-        return tuple
+    if structure is None and leaves[0] is None:
+        return PACK_NONE
+    for kind in (tuple, list):
+        if structure == (kind, None, (None,) * len(leaves)) and {*map(type, leaves)} == {Value}:
+            return kind
 
     def pack(outputs: tuple[Any, ...]) -> Any:
         remaining = iter(outputs)

@@ -24,6 +24,19 @@ _BY_KIND: dict[int, Callable[..., _capi.wf_value]] = {
     _capi.WF_OP_BINARY: _capi.wf_binary,
     _capi.WF_OP_REDUCTION: _capi.wf_reduce,
 }
+_VIEWS = frozenset(
+    [
+        "broadcast_to",
+        "dynamic_slice",
+        "expand_dims",
+        "flip",
+        "permute_dims",
+        "reshape",
+        "select",
+        "slice",
+        "squeeze",
+    ]
+)
 
 
 class Guard(NamedTuple):
@@ -59,7 +72,16 @@ def _operator(op: str, *, reflected: bool = False) -> Callable[[Value, Operand],
 class Value:
     """A tensor or a number in a function that is being traced, or in a Graph. It holds no data."""
 
-    __slots__ = ("_arguments", "_handle", "_op", "_recording", "_scalars")
+    __slots__ = (
+        "_arguments",
+        "_base",
+        "_contents",
+        "_handle",
+        "_op",
+        "_outdated",
+        "_recording",
+        "_scalars",
+    )
     __array_priority__ = 1000  # makes NumPy leave `scalar * value` to the reflected operators
 
     def __init__(
@@ -75,6 +97,9 @@ class Value:
         self._op = op
         self._arguments = arguments
         self._scalars = scalars  # of a number: the positions of the inputs that it follows from
+        self._base: Value | None = None  # what NumPy would have made this a view of
+        self._contents: Value | None = None  # what the latest assignment left in it
+        self._outdated = False  # whether it has missed an assignment to a view that it may overlap
         recording.values.append(self)
 
     @property
@@ -89,7 +114,7 @@ class Value:
     def shape(self) -> tuple[Any, ...]:
         """An int for each size that the graph fixes, and a symbolic number for each other."""
         return tuple(
-            record("dim", self, axis) if size == _capi.WF_SYMBOLIC else size
+            record_as_given("dim", self, axis) if size == _capi.WF_SYMBOLIC else size
             for axis, size in enumerate(_capi.wf_value_shape(self._handle))
         )
 
@@ -118,6 +143,7 @@ class Value:
     __sub__, __rsub__ = _operator("subtract"), _operator("subtract", reflected=True)
     __mul__, __rmul__ = _operator("multiply"), _operator("multiply", reflected=True)
     __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", reflected=True)
+    __matmul__, __rmatmul__ = _operator("matmul"), _operator("matmul", reflected=True)
     __floordiv__ = _operator("floor_divide")
     __rfloordiv__ = _operator("floor_divide", reflected=True)
     __mod__, __rmod__ = _operator("remainder"), _operator("remainder", reflected=True)
@@ -161,21 +187,18 @@ class Value:
     def __rpow__(self, other: Operand) -> Value:
         return _power(other, self)
 
-    def __getitem__(self, index: Any) -> Value:
-        return _basic_index(self, index if isinstance(index, tuple) else (index,))
+    # Subscripts are built from ops on values, so their module can be imported only after this one.
 
-    def __setitem__(self, index: Any, value: Operand) -> None:
-        """Updates an argument in place. From here on, the argument stands for its new contents."""
-        items = index if isinstance(index, tuple) else (index,)
-        if not all(map(_takes_all, items)):
-            raise Error(
-                "x[index] = value: only a whole argument can be updated, as in x[...] = value; "
-                "build its new contents with where or concat"
-            )
-        _basic_index(self, items)  # checks their count
-        _, contents = lift("update", self, value)
-        updated = _record("update", (self, current(contents)))
-        self._recording.updates[self._arguments[0]] = updated
+    def __getitem__(self, key: Any) -> Value:
+        from ._subscripts import read
+
+        return read(self, key)
+
+    def __setitem__(self, key: Any, value: Operand) -> None:
+        """From here on, this stands for its new contents. An argument is updated in place."""
+        from ._subscripts import write
+
+        write(self, key, value)
 
     def __len__(self) -> int:
         if self.ndim == 0:
@@ -242,21 +265,31 @@ def _open_recording(op: str, value: Value) -> Recording:
 
 
 def current(argument: Any) -> Any:
-    """An op's argument, with each input that has been updated replaced by its latest contents."""
+    """An op's argument, with the latest contents for each value that has been assigned to."""
     if isinstance(argument, list):
         return [*map(current, argument)]
-    if isinstance(argument, Value) and argument._op == "input":
-        return argument._recording.updates.get(argument._arguments[0], argument)
-    return argument
+    if not isinstance(argument, Value):
+        return argument
+    if argument._outdated:
+        raise Error(
+            f"{argument!r} is used after an assignment to a view of it, or to another view of the "
+            "same tensor, which did not reach it; index that tensor once, as in y[i, j] = value, "
+            "and take views afterwards"
+        )
+    return argument if argument._contents is None else argument._contents
 
 
 def record(op: str, *arguments: Any) -> Value:
     """Adds an op. The arguments are those of its C function, with Values and DTypes for handles
     and codes, a list for an array of values, and a tuple for one of integers."""
-    return _record(op, tuple(map(current, arguments)))
+    result = record_as_given(op, *map(current, arguments))
+    if op in _VIEWS and not arguments[0]._is_number:
+        result._base = arguments[0]
+    return result
 
 
-def _record(op: str, arguments: tuple[Any, ...]) -> Value:
+def record_as_given(op: str, *arguments: Any) -> Value:
+    """As `record`, where each value stands for what it held before any assignment."""
     values = [
         item
         for argument in arguments
@@ -367,43 +400,3 @@ def as_size(op: str, x: Value, size: SupportsIndex) -> Value:
     if isinstance(size, Value) and size._is_number and not size._scalars:
         return size
     return constant(op, x._recording, as_integer(op, size))
-
-
-def _basic_index(x: Value, items: tuple[Any, ...]) -> Value:
-    ellipses = sum(item is Ellipsis for item in items)
-    named = sum(item is not None for item in items) - ellipses
-    skipped = x.ndim - named
-    if ellipses > 1:
-        raise Error("index: there may be only one ellipsis")
-    if skipped < 0:
-        raise Error(f"index: {named} indices are too many for {x!r}", ErrorCode.SHAPE)
-    axis = 0
-    for item in items:
-        if item is Ellipsis:
-            axis += skipped
-        elif item is None:
-            x = record("expand_dims", x, (axis,))
-            axis += 1
-        elif isinstance(item, slice):
-            ends = [None if e is None else as_size("slice", x, e) for e in (item.start, item.stop)]
-            step = 1 if item.step is None else as_integer("slice", item.step)
-            if step != 1 or any(end is not None for end in ends):
-                x = record("slice", x, axis, *ends, step)
-            axis += 1
-        elif _is_position(item):
-            x = record("select", x, axis, as_size("select", x, item))
-        else:
-            raise Error(f"index: takes integers, slices, None and ..., and got {type_name(item)}")
-    return x
-
-
-def _is_position(item: object) -> bool:
-    if isinstance(item, Value):
-        return item._is_number
-    return isinstance(item, (int, np.integer)) and not isinstance(item, bool)
-
-
-def _takes_all(item: object) -> bool:
-    if isinstance(item, slice):
-        return item.start is None and item.stop is None and item.step is None
-    return item is Ellipsis

@@ -19,6 +19,14 @@ def as_axes(op: str, axes: Integers) -> tuple[int, ...]:
     return tuple(as_integer(op, axis) for axis in items_of(axes))
 
 
+def axis_or_only(op: str, x: Value, axis: SupportsIndex | None) -> int:
+    if axis is not None:
+        return as_integer(op, axis)
+    if x.ndim != 1:
+        raise Error(f"{op}: needs axis=, since {x!r} does not have just one", ErrorCode.SHAPE)
+    return 0
+
+
 def _with_sizes(op: str, x: Value, shape: Integers) -> Value:
     (x,) = lift(op, x)
     return record(op, x, [as_size(op, x, size) for size in items_of(shape)])
@@ -51,6 +59,11 @@ def squeeze(x: Value, /, axis: Integers) -> Value:
 def permute_dims(x: Value, /, axes: Integers) -> Value:
     """Axis i of the result is axis axes[i] of x."""
     return _with_axes("permute_dims", x, axes)
+
+
+def matrix_transpose(x: Value, /) -> Value:
+    """The last two axes swapped."""
+    return lift("matrix_transpose", x)[0].mT
 
 
 def flip(x: Value, /, *, axis: Integers | None = None) -> Value:

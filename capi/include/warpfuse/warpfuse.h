@@ -15,6 +15,8 @@
  * nothing. A const handle may be used from many threads at once. A function that cannot fail
  * returns 0 or "" for a NULL handle.
  *
+ * No result depends on the calling thread's floating-point modes, and its modes and flags are kept.
+ *
  * Strings are UTF-8. Those passed in are copied. Those returned last as long as the handle they
  * came from, unless said otherwise.
  */
@@ -51,6 +53,7 @@ WF_API int32_t wf_version(void);
 typedef struct wf_error wf_error;     /* why a call failed */
 typedef struct wf_graph wf_graph;     /* operations under construction */
 typedef struct wf_value wf_value;     /* a tensor or a number in a graph */
+typedef struct wf_text wf_text;       /* a string that the library made */
 typedef struct wf_options wf_options; /* string keys and values */
 typedef struct wf_program wf_program; /* a finished graph, with its plans and kernels */
 typedef struct wf_plan wf_plan;       /* the kernels that one call would launch */
@@ -66,6 +69,8 @@ WF_API void wf_graph_retain(const wf_graph* graph);
 WF_API void wf_graph_release(const wf_graph* graph);
 WF_API void wf_value_retain(const wf_value* value);
 WF_API void wf_value_release(const wf_value* value);
+WF_API void wf_text_retain(const wf_text* text);
+WF_API void wf_text_release(const wf_text* text);
 WF_API void wf_options_retain(const wf_options* options);
 WF_API void wf_options_release(const wf_options* options);
 WF_API void wf_program_retain(const wf_program* program);
@@ -92,9 +97,12 @@ enum {
   WF_ERROR_SCHEDULE = 5,    /* a pinned schedule that cannot be honoured */
   WF_ERROR_UNAVAILABLE = 6, /* no driver, no NVRTC, no such GPU */
   WF_ERROR_OUT_OF_MEMORY = 7,
-  WF_ERROR_LIMIT = 8,    /* past a documented limit */
-  WF_ERROR_FAULT = 9,    /* a kernel did something illegal while it ran */
-  WF_ERROR_INTERNAL = 10 /* a bug in warpfuse */
+  WF_ERROR_LIMIT = 8,      /* past a documented limit */
+  WF_ERROR_FAULT = 9,      /* a kernel did something illegal while it ran */
+  WF_ERROR_INTERNAL = 10,  /* a bug in warpfuse */
+  WF_ERROR_INDEX = 11,     /* an index outside its axis; see wf_out_of_range */
+  WF_ERROR_FILE = 12,      /* a file that cannot be read or written, or that is no saved program */
+  WF_ERROR_UNPREPARED = 13 /* under compile=never, a call that wf_program_prepare has not covered */
 };
 
 /* The kind of failure. Later versions may add codes. */
@@ -221,7 +229,10 @@ WF_API wf_error* wf_output(wf_graph* graph, const char* name, const wf_value* va
 
 /* Makes each call write `value`, cast and broadcast to fit, into an input tensor's own memory.
  * `result` is those new contents; `input` still stands for the old ones, wherever it is used. A
- * later update of the same input replaces this one. */
+ * later update of the same input replaces this one.
+ *
+ * If `value` comes straight from `input` by a chain of wf_update_slice, wf_scatter, wf_scatter_add
+ * and wf_assign, a call touches only the elements that those change. */
 WF_API wf_error* wf_update(wf_graph* graph, const wf_value* input, const wf_value* value,
                            wf_value** result);
 
@@ -242,6 +253,38 @@ WF_API int wf_value_is_number(const wf_value* value);
  * dtype says, to `result`. */
 WF_API wf_error* wf_value_evaluate(const wf_value* number, const wf_tensor* const* inputs,
                                    size_t input_count, void* result);
+
+/* Graphs as text ------------------------------------------------------------------------------- */
+
+/* The text's characters, with a NUL after them. */
+WF_API const char* wf_text_data(const wf_text* text);
+
+/* The text's length in bytes, without that NUL. */
+WF_API size_t wf_text_size(const wf_text* text);
+
+/* The graph as it is now, in a form that people can read and every later library can open. */
+WF_API wf_error* wf_graph_to_text(const wf_graph* graph, wf_text** text);
+
+/* The graph that `size` bytes from wf_graph_to_text describe. They need no NUL, and need not be
+ * trusted. More ops may be added to the graph. */
+WF_API wf_error* wf_graph_from_text(const char* source, size_t size, wf_graph** graph);
+
+/* How many inputs, scalar ones included, the graph has. */
+WF_API size_t wf_graph_input_count(const wf_graph* graph);
+
+/* How many outputs it has. */
+WF_API size_t wf_graph_output_count(const wf_graph* graph);
+
+/* The value of an input, or of an output. */
+WF_API wf_error* wf_graph_input(const wf_graph* graph, size_t position, wf_value** result);
+WF_API wf_error* wf_graph_output(const wf_graph* graph, size_t position, wf_value** result);
+
+/* The name of an input, or of an output; empty if it has none. */
+WF_API wf_error* wf_graph_input_name(const wf_graph* graph, size_t position, wf_text** text);
+WF_API wf_error* wf_graph_output_name(const wf_graph* graph, size_t position, wf_text** text);
+
+/* What each call leaves in an input, as wf_update gave it. `result` is NULL if it is only read. */
+WF_API wf_error* wf_graph_input_update(const wf_graph* graph, size_t position, wf_value** result);
 
 /* Elementwise ops. Operands broadcast as in NumPy, and dtypes promote as in PyTorch. ----------- */
 
@@ -314,6 +357,66 @@ WF_API wf_error* wf_flip(wf_graph* graph, const wf_value* x, const int64_t* axes
 WF_API wf_error* wf_pad(wf_graph* graph, const wf_value* x, int64_t axis, const wf_value* before,
                         const wf_value* after, const wf_value* fill, wf_value** result);
 
+/* Indexing by data. An index or a start is any integer value: a tensor, a scalar input, a size or a
+ * constant. A negative one counts from the end of its axis. ------------------------------------ */
+
+/* What an op does with an index outside its axis. No mode touches memory outside the tensor.
+ *
+ * WF_ERROR_INDEX comes at once, before any launch, for an index that the host knows: a constant, a
+ * size or a scalar on the host. `cpu` and `sim` report every index from the call itself. A GPU's
+ * kernel that finds one reads an unspecified element or drops the write, and the error comes from
+ * the next wf_device_poll, wf_device_synchronize or wf_buffer_read on that stream, or from its next
+ * wf_program_run whose kernels check indices, which then runs nothing. */
+typedef int32_t wf_out_of_range;
+enum {
+  WF_OUT_OF_RANGE_ERROR = 0,
+  WF_OUT_OF_RANGE_CLAMP = 1, /* takes the nearest index in range; a slice moves as a whole */
+  WF_OUT_OF_RANGE_IGNORE = 2 /* reads 0, or writes nothing, element by element */
+};
+
+/* x at `indices` along one axis. The result has the axes of `indices` in place of that one. */
+WF_API wf_error* wf_take(wf_graph* graph, const wf_value* x, const wf_value* indices, int64_t axis,
+                         wf_out_of_range out_of_range, wf_value** result);
+
+/* For axis 1, result[i][j] = x[i][indices[i][j]]. The indices have x's rank, and broadcast against
+ * it on the other axes. */
+WF_API wf_error* wf_take_along_axis(wf_graph* graph, const wf_value* x, const wf_value* indices,
+                                    int64_t axis, wf_out_of_range out_of_range, wf_value** result);
+
+/* `length` elements from `start` along one axis. The start has rank 0, and the length is a size. */
+WF_API wf_error* wf_dynamic_slice(wf_graph* graph, const wf_value* x, int64_t axis,
+                                  const wf_value* start, const wf_value* length,
+                                  wf_out_of_range out_of_range, wf_value** result);
+
+/* x with `values` from `start` on along one axis. The start has rank 0. The values have x's rank,
+ * and broadcast to it on the other axes. Here and below, values are converted to x's dtype, and x
+ * itself does not change: wf_update writes the result in place. */
+WF_API wf_error* wf_update_slice(wf_graph* graph, const wf_value* x, const wf_value* values,
+                                 int64_t axis, const wf_value* start, wf_out_of_range out_of_range,
+                                 wf_value** result);
+
+/* x with, for axis 1, result[i][indices[i][j]] = values[i][j]. Indices of x's rank broadcast to it
+ * on the other axes, and those of rank 1 or 0 pick whole slices. The values broadcast to x's shape,
+ * with the indices' length along `axis`.
+ *
+ * Of several values for one place, the last in row-major order stays. A `unique` other than 0
+ * promises that there is only one, which saves kernels and scratch memory. */
+WF_API wf_error* wf_scatter(wf_graph* graph, const wf_value* x, const wf_value* indices,
+                            const wf_value* values, int64_t axis, int unique,
+                            wf_out_of_range out_of_range, wf_value** result);
+
+/* As wf_scatter, but every value is added to its place. The order of float sums may vary. */
+WF_API wf_error* wf_scatter_add(wf_graph* graph, const wf_value* x, const wf_value* indices,
+                                const wf_value* values, int64_t axis, wf_out_of_range out_of_range,
+                                wf_value** result);
+
+/* x with `values`, which have its rank, put along all axes at once. The value at coordinates e goes
+ * to starts[k] + steps[k] * e[k] on axis k, where starts[k] has rank 0. If steps[k] is 0, it goes
+ * to starts[k][e], where starts[k] broadcasts to the values. `unique` is as in wf_scatter. */
+WF_API wf_error* wf_assign(wf_graph* graph, const wf_value* x, const wf_value* values,
+                           const wf_value* const* starts, const int64_t* steps, size_t rank,
+                           int unique, wf_out_of_range out_of_range, wf_value** result);
+
 /* Ranges, fills and masks, which kernels compute and never read from memory. ------------------- */
 
 /* start + i * step for i = 0, 1, ... while that is short of `stop`. The three are integers or
@@ -334,6 +437,24 @@ WF_API wf_error* wf_tril(wf_graph* graph, const wf_value* x, const wf_value* k, 
 /* As wf_tril, where column - row >= k. */
 WF_API wf_error* wf_triu(wf_graph* graph, const wf_value* x, const wf_value* k, wf_value** result);
 
+/* Random numbers, which follow from a seed, an offset and each element's row-major position alone.
+ * The seed and the offset are any integers of rank 0. Each pair names an independent stream, so add
+ * 1 to the offset for each op and each step. --------------------------------------------------- */
+
+/* Floats of `dtype`, uniform in [0, 1). */
+WF_API wf_error* wf_uniform(wf_graph* graph, const wf_value* const* sizes, size_t rank,
+                            wf_dtype dtype, const wf_value* seed, const wf_value* offset,
+                            wf_value** result);
+
+/* Floats of `dtype`, normal with mean 0 and variance 1. */
+WF_API wf_error* wf_normal(wf_graph* graph, const wf_value* const* sizes, size_t rank,
+                           wf_dtype dtype, const wf_value* seed, const wf_value* offset,
+                           wf_value** result);
+
+/* 0 with `probability`, any value of rank 0, and otherwise x / (1 - probability). */
+WF_API wf_error* wf_dropout(wf_graph* graph, const wf_value* x, const wf_value* probability,
+                            const wf_value* seed, const wf_value* offset, wf_value** result);
+
 /* Reductions and norms. They accumulate in float32, or in float64 for float64, and round once.
  * An `axis_count` of WF_ALL_AXES means every axis. --------------------------------------------- */
 
@@ -352,6 +473,15 @@ WF_API wf_error* wf_var(wf_graph* graph, const wf_value* x, const int64_t* axes,
 WF_API wf_error* wf_std(wf_graph* graph, const wf_value* x, const int64_t* axes, size_t axis_count,
                         int keepdims, double correction, wf_value** result);
 
+/* The running sums along an axis, in the dtype that "sum" gives. If `include_initial` is not 0, a 0
+ * comes first, and the axis is one longer. */
+WF_API wf_error* wf_cumulative_sum(wf_graph* graph, const wf_value* x, int64_t axis,
+                                   int include_initial, wf_value** result);
+
+/* As wf_cumulative_sum, for products, which start from 1. */
+WF_API wf_error* wf_cumulative_prod(wf_graph* graph, const wf_value* x, int64_t axis,
+                                    int include_initial, wf_value** result);
+
 /* exp(x) over its sum along an axis, without overflow. */
 WF_API wf_error* wf_softmax(wf_graph* graph, const wf_value* x, int64_t axis, wf_value** result);
 
@@ -369,6 +499,17 @@ WF_API wf_error* wf_rms_norm(wf_graph* graph, const wf_value* x, const int64_t* 
 WF_API wf_error* wf_layer_norm(wf_graph* graph, const wf_value* x, const int64_t* axes,
                                size_t axis_count, const wf_value* weight, const wf_value* bias,
                                const wf_value* epsilon, wf_value** result);
+
+/* The matrix product of [..., m, k] and [..., k, n], whose batch axes broadcast. A factor of one
+ * axis is a vector, and the result lacks its m or n. The two k must be equal. Dtypes promote as in
+ * "multiply", but bool is an error. */
+WF_API wf_error* wf_matmul(wf_graph* graph, const wf_value* a, const wf_value* b,
+                           wf_value** result);
+
+/* x of [..., k] times the transpose of a weight of [n, k] or [k], plus a bias that broadcasts to
+ * the result, rounded once to the dtype that wf_matmul gives. `bias` may be NULL. */
+WF_API wf_error* wf_linear(wf_graph* graph, const wf_value* x, const wf_value* weight,
+                           const wf_value* bias, wf_value** result);
 
 /* Options ------------------------------------------------------------------------------------- */
 
@@ -390,21 +531,32 @@ WF_API const char* wf_option_help(size_t position);
 
 /* Devices ------------------------------------------------------------------------------------- */
 
-/* Opens "cuda" (the same as "cuda:0"), "cuda:N" or "sim". `sim` runs the GPU's kernels on host
- * memory, slowly, and checks every access. */
+/* Opens "cpu", "cuda" (the same as "cuda:0"), "cuda:N" or "sim". `cpu` builds its kernels with the
+ * system's C++ compiler, or the one that the environment variable WARPFUSE_CXX names. `sim` runs
+ * the GPU's kernels on host memory, slowly, and checks every access. On both, a call has finished
+ * when it returns. */
 WF_API wf_error* wf_device_open(const char* name, wf_device** device);
 
 /* The name that opens this device, such as "cuda:0". */
 WF_API const char* wf_device_name(const wf_device* device);
 
-/* The card, its architecture and its memory, for people to read. */
+/* For people to read: the card, its architecture and its memory; or the processor, and its count of
+ * threads when it was opened. */
 WF_API const char* wf_device_description(const wf_device* device);
 
-/* The architecture that its kernels are made for, such as "sm_90a". */
+/* The architecture that its kernels are made for, such as "sm_90a"; or "cpu". */
 WF_API const char* wf_device_target(const wf_device* device);
 
 /* What to put in the `device` field of tensors in its memory. */
 WF_API wf_dl_device wf_device_to_dl(const wf_device* device);
+
+/* Sets the most threads that one call on `cpu` uses, its own among them, for the whole process: 1
+ * to 1024. Results do not depend on it. 0 restores the default, which is the environment variable
+ * WARPFUSE_CPU_THREADS, or else the processors that the process may use. */
+WF_API wf_error* wf_cpu_set_threads(int32_t count);
+
+/* The most threads that one call on `cpu` uses. It fails if WARPFUSE_CPU_THREADS is no count. */
+WF_API wf_error* wf_cpu_threads(int32_t* count);
 
 /* How many GPUs the driver reports. It fails if there is no driver. */
 WF_API wf_error* wf_cuda_device_count(int32_t* count);
@@ -425,6 +577,9 @@ WF_API wf_error* wf_nvrtc_add_folder(const char* folder);
  * nothing yet, and runs on any device. */
 WF_API wf_error* wf_program_create(const wf_graph* graph, const wf_options* options,
                                    wf_program** program);
+
+/* A copy of the graph that it was made from, which tells the inputs' names, dtypes and shapes. */
+WF_API wf_error* wf_program_graph(const wf_program* program, wf_graph** graph);
 
 /* How many inputs, scalar ones included, a call passes. */
 WF_API size_t wf_program_input_count(const wf_program* program);
@@ -468,6 +623,44 @@ WF_API wf_error* wf_program_run(const wf_program* program, const wf_device* devi
                                 const wf_tensor* const* inputs, size_t input_count,
                                 const wf_tensor* const* outputs, size_t output_count,
                                 const wf_run_options* options);
+
+/* Compiling ahead ----------------------------------------------------------------------------- */
+
+/* In a shape that wf_program_prepare is given: any size of range number `range`. */
+#define WF_RANGE(range) (-1 - (int64_t)(range))
+
+/* Plans and compiles now, for `target`, every call whose inputs are like these. The target is an
+ * architecture such as "sm_90a", which needs no GPU, or a device's name.
+ *
+ * Of each input only the shape and the dtype count, and for a scalar input whether it is on the
+ * host. Range i has the sizes from firsts[i] to lasts[i], in steps of steps[i], or of 1 if `steps`
+ * is NULL. Axes that name one range have equal sizes, and the ranges may make at most 2^20
+ * combinations. The kernels are for dense, aligned tensors; under compile=never any others are
+ * copied through scratch memory, by kernels that are compiled here too.
+ *
+ * It may be called again, to add shapes or targets, and while other threads run the program. */
+WF_API wf_error* wf_program_prepare(const wf_program* program, const char* target,
+                                    const wf_tensor* const* inputs, size_t input_count,
+                                    const int64_t* firsts, const int64_t* lasts,
+                                    const int64_t* steps, size_t range_count);
+
+/* Writes the graph, the options and all that has been prepared to one file, which every later
+ * version can load. An existing file is replaced whole or not at all. */
+WF_API wf_error* wf_program_save(const wf_program* program, const char* path);
+
+/* Reads a saved program, whose prepared calls need no NVRTC. With a `device`, it loads the kernels
+ * now, and fails if the program was prepared only for other targets. With NULL it needs no GPU, and
+ * each kernel is loaded by its first call. The file holds machine code: load only one that you
+ * would trust as a library.
+ *
+ * What was prepared for "cpu" is saved without machine code. It is built here, if `device` is that
+ * one, or is NULL and there is a C++ compiler. */
+WF_API wf_error* wf_program_load(const char* path, const wf_device* device, wf_program** program);
+
+/* The same, with the file's contents in memory. They may hold any byte; see wf_text_size. */
+WF_API wf_error* wf_program_to_bytes(const wf_program* program, wf_text** text);
+WF_API wf_error* wf_program_from_bytes(const void* bytes, size_t size, const wf_device* device,
+                                       wf_program** program);
 
 /* Plans --------------------------------------------------------------------------------------- */
 
@@ -547,8 +740,12 @@ WF_API wf_error* wf_stream_create(const wf_device* device, wf_stream** stream);
 /* What to pass as a `stream`. */
 WF_API void* wf_stream_native(const wf_stream* stream);
 
-/* Waits for the work on a stream. */
+/* Waits for the work on a stream, and then does as wf_device_poll. */
 WF_API wf_error* wf_device_synchronize(const wf_device* device, void* stream);
+
+/* Returns the WF_ERROR_INDEX that a finished kernel on the stream has found, if there is one, and
+ * clears it. It never waits. */
+WF_API wf_error* wf_device_poll(const wf_device* device, void* stream);
 
 /* A stopwatch for work on the device. */
 WF_API wf_error* wf_timer_create(const wf_device* device, wf_timer** timer);

@@ -4,21 +4,11 @@
 
 #include "core/codegen/expression.h"
 #include "core/codegen/prelude.h"
-#include "core/kernel/verify.h"
-#include "runtime/cuda/nvrtc.h"
+#include "tests/core/codegen/compiled.h"
 #include "tests/core/codegen/samples.h"
 
 namespace wf {
 namespace {
-
-int count_of(const std::string& part, const std::string& whole) {
-  int count = 0;
-  for (size_t at = whole.find(part); at != std::string::npos; at = whole.find(part, at + 1))
-    ++count;
-  return count;
-}
-
-#define EXPECT_HAS(whole, part) EXPECT_GT(count_of(part, whole), 0) << (whole)
 
 TEST(PrintCuda, OnlyTensorsThatAreNotWrittenAreConstAndRestrict) {
   const std::string source = print_cuda(samples::norm_kernel(DType::BF16, 4));
@@ -66,22 +56,6 @@ TEST(Literals, ThoseThatDecimalCannotSpellAreGivenAsBits) {
   EXPECT_EQ(literal_text({DType::U64, ~uint64_t{0}}), "18446744073709551615u");
 }
 
-class Compiled : public testing::TestWithParam<const char*> {
- protected:
-  void SetUp() override {
-    try {
-      nvrtc_description();
-    } catch (const Error& error) {
-      GTEST_SKIP() << error.what();
-    }
-  }
-
-  static CompileReport compile(const Kernel& kernel) {
-    verify(kernel, Level::Thread);
-    return compile_for_report(print_cuda(kernel), named_target(GetParam()));
-  }
-};
-
 INSTANTIATE_TEST_SUITE_P(For, Compiled, testing::Values("sm_80", "sm_90a"),
                          [](const auto& test) { return test.param; });
 
@@ -111,6 +85,20 @@ TEST_P(Compiled, ElementsOfEverySizeStayInRegistersThroughEveryAccessWidth) {
       const CompileReport report = compile(samples::exchange_kernel(dtype, count));
       EXPECT_EQ(report.stack_bytes, 0) << count << " of " << name_of(dtype);
     }
+  }
+}
+
+TEST_P(Compiled, AStoreToAPeerIsOneInstructionAtEveryWidth) {
+  if (named_target(GetParam()).max_cluster == 1) GTEST_SKIP() << "it has no clusters";
+  for (const auto& [bytes, suffix] :
+       {std::pair(1, "b8"), {2, "b16"}, {4, "b32"}, {8, "v2.b32"}, {16, "v4.b32"}}) {
+    const CompileReport report = compile(samples::relay_kernel(bytes));
+    EXPECT_HAS(report.ptx, ".reqnctapercluster 3, 1, 1");
+    EXPECT_HAS(report.ptx, text("st.shared::cluster.{} ", suffix));
+    EXPECT_EQ(count_of("st.shared", report.ptx), 1);
+    EXPECT_EQ(count_of("mapa.", report.ptx), 1);
+    EXPECT_EQ(count_of("barrier.cluster.", report.ptx), 4);
+    EXPECT_EQ(report.stack_bytes, 0);
   }
 }
 

@@ -202,6 +202,25 @@ inline Kernel exchange_kernel(DType dtype, int count) {
   return w.finish();
 }
 
+// In clusters of three, each thread hands `bytes` of its input to the same thread of the next
+// block.
+inline Kernel relay_kernel(int bytes) {
+  Writer w(text("relay_{}", bytes));
+  w.kernel.cluster = 3;
+  const BufferId data = w.global(DType::U8);
+  const BufferId held = w.registers(DType::U8, bytes);
+  const BufferId box = w.shared(DType::U8, kThreads * bytes);
+  const Index place = w.kernel.thread() * bytes;
+  w.add(Rendezvous{Rendezvous::Half::Arrive});
+  w.add(Move{held, 0, data, w.element() * bytes, bytes});
+  w.add(Rendezvous{Rendezvous::Half::Wait});
+  w.add(Move{box, place, held, 0, bytes, Combine::Replace, (w.kernel.rank() + 1) % 3});
+  w.add(Barrier{Barrier::Scope::Cluster});
+  w.add(Move{held, 0, box, place, bytes});
+  w.add(Move{data, w.element() * bytes, held, 0, bytes});
+  return w.finish();
+}
+
 // y = x * rsqrt(sum(x * x)) * weight over rows of `vectors` 16-byte vectors, a block to a row.
 inline Kernel norm_kernel(DType dtype, int vectors_per_thread) {
   constexpr DType kFloat = DType::F32;

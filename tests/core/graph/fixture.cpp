@@ -72,6 +72,22 @@ Numbers interpret(const Graph& graph, const std::vector<Array>& inputs) {
   return result;
 }
 
+void expect_round_trip(const Graph& graph) {
+  const std::string printed = to_text(graph);
+  const Graph read = from_text(printed).graph();
+  const auto node = [](const Node& n) {
+    return std::tie(n.op, n.origin, n.dtype, n.weak, n.shape, n.operands, n.attributes, n.literal);
+  };
+  const auto port = [](const Port& p) { return std::tie(p.value, p.name); };
+  const auto check = [](const Check& c) { return std::tie(c.record, c.origin); };
+  EXPECT_TRUE(std::ranges::equal(read.nodes, graph.nodes, {}, node, node));
+  EXPECT_TRUE(std::ranges::equal(read.inputs, graph.inputs, {}, port, port));
+  EXPECT_TRUE(std::ranges::equal(read.outputs, graph.outputs, {}, port, port));
+  EXPECT_TRUE(std::ranges::equal(read.checks, graph.checks, {}, check, check));
+  EXPECT_EQ(read.updates, graph.updates);
+  EXPECT_EQ(to_text(read), printed);
+}
+
 std::string error_of(ErrorCode code, const std::function<void()>& action) {
   try {
     action();

@@ -9,6 +9,7 @@
 #include <limits>
 
 #include "core/graph/builder.h"
+#include "core/graph/text_form.h"
 
 namespace wf {
 
@@ -28,6 +29,9 @@ Numbers interpret(const Graph& graph, const std::vector<Array>& inputs);
 
 // The message of the Error that `action` throws, which must have this code.
 std::string error_of(ErrorCode code, const std::function<void()>& action);
+
+// That reading the graph's text gives the graph, field for field.
+void expect_round_trip(const Graph& graph);
 
 inline int64_t count_of(const Graph& graph, Op op) {
   return std::ranges::count(graph.nodes, op, &Node::op);

@@ -33,13 +33,15 @@ TEST_F(Simplify, FoldsMergesAndDropsButKeepsEveryInput) {
   g.apply(Sin, {x});
   const ValueId first = add(x, divide(integer(1), g.dim(x, 1)));
   g.output("y", g.apply(Atan2, {first, add(x, real(0.25))}));
-  EXPECT_EQ(to_string(simplify(g.graph(), Math::Fast)),
+  EXPECT_EQ(to_text(simplify(g.graph(), Math::Fast)),
+            "warpfuse graph 1\n"
             "%0: int64 = input 0 \"unused\"\n"
             "%1: float32[?, 4] = input 1 \"x\"\n"
-            "%2: float32[] = 0.25\n"
+            "%2: float32[] = 0.25 for add\n"
             "%3: float32[?, 4] = add(%1, %2)\n"
             "%4: float32[?, 4] = atan2(%3, %3)\n"
-            "output 0 \"y\" = %4\n");
+            "output 0 \"y\" = %4\n"
+            "end\n");
 }
 
 TEST_F(Simplify, AppliesOnlyIdentitiesThatHoldForEveryFloat) {
@@ -75,7 +77,7 @@ TEST_F(Simplify, SkipsACastOnlyWhereNoValueChanges) {
         g = {};
         const ValueId y = g.cast(g.cast(tensor(from), middle), to);
         ASSERT_TRUE(std::ranges::equal(interpret(simplified(y), inputs), run(y, inputs), same))
-            << to_string(g.graph());
+            << to_text(g.graph());
       }
     }
   }

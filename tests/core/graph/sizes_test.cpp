@@ -39,10 +39,10 @@ TEST_F(Shapes, AFailedOpLeavesTheGraphAsItWas) {
   const ValueId x = tensor(DType::BF16, {2, 4});
   const ValueId weight = floats({3});
   const ValueId epsilon = real(0);
-  const std::string before = to_string(g.graph());
+  const std::string before = to_text(g.graph());
   EXPECT_EQ(shape_error([&] { g.rms_norm(x, along({1}), weight, epsilon); }),
             "rms_norm: shape [3] does not broadcast to [2, 4] (axis -1: 3 against 4)");
-  EXPECT_EQ(to_string(g.graph()), before);
+  EXPECT_EQ(to_text(g.graph()), before);
   EXPECT_EQ(shape(g.reshape(x, {integer(8)})), Shape{8});
 }
 

@@ -2,45 +2,12 @@
 
 #include <gtest/gtest.h>
 
-#include "core/error.h"
-#include "tests/core/kernel/examples.h"
+#include "tests/core/kernel/verify_fixture.h"
 
 namespace wf {
 namespace {
 
 using enum DType;
-
-template <typename Example, Level kLevel>
-class Verify : public testing::Test, protected Example {
- protected:
-  // What the verifier says of the example with these statements added; nothing if it accepts.
-  std::string complaint(const Block& added = {}) const {
-    Kernel changed = this->kernel;
-    changed.body.insert(changed.body.end(), added.begin(), added.end());
-    try {
-      verify(changed, kLevel);
-    } catch (const Error& error) {
-      EXPECT_EQ(error.code(), ErrorCode::Internal);
-      return error.what();
-    }
-    return "";
-  }
-
-  void rejects(const Block& added, const std::string& reason) const {
-    EXPECT_PRED_FORMAT2(testing::IsSubstring, reason, complaint(added));
-  }
-
-  // Likewise for a change to the kernel's declarations, which is then undone.
-  void rejects_change(const std::function<void()>& change, const std::string& reason) {
-    const Kernel original = this->kernel;
-    change();
-    rejects({}, reason);
-    this->kernel = original;
-  }
-};
-
-using VerifyTiles = Verify<TileExample, Level::Tile>;
-using VerifyThreads = Verify<ThreadExample, Level::Thread>;
 
 Let literal(LocalId local, DType dtype) { return {local, dtype, Literal{{dtype, 0}}}; }
 
@@ -96,6 +63,92 @@ TEST_F(VerifyTiles, FoldsDropDigitsAndAreIndependent) {
   rejects({Reduce{{{half, half, Op::Add}}}}, "add cannot fold float16");
   rejects({Reduce{{{total, row, Op::Add}, {total, scaled, Op::Add}}}}, "another one writes total4");
   rejects({Reduce{{{total, row, Op::Add}, {row, scaled, Op::Add}}}}, "another one writes row2");
+}
+
+TEST_F(VerifyTiles, ATileSpansTheWholeClusterOrOneBlock) {
+  Layout across;
+  across.add_blocks(column, 3);
+  EXPECT_THROW(across.add_blocks(column, 3), Error);
+  EXPECT_EQ(to_string(across), "{column: 3 blocks}");
+  kernel.add_tile("wide", F32, across);
+  rejects({}, "wide5 spans 3 blocks, but a cluster has 1");
+  kernel.cluster = 3;
+  EXPECT_EQ(complaint(), "");
+  rejects({Copy{.to = y, .from = total, .to_cluster = true}},
+          "at `copy y1[0] of every rank <- total4`: no other block can store to y1");
+}
+
+TEST_F(VerifyThreads, OnlyAClusterHasPeersAndOnlyTheirCommonMemoryIsReached) {
+  const Move push{s, 0, r, 0, 1, Combine::Replace, at % 2};
+  const Block together = {Rendezvous{Rendezvous::Half::Arrive}, Rendezvous{Rendezvous::Half::Wait},
+                          push, Barrier{Barrier::Scope::Cluster}};
+  for (const Statement& statement : together) rejects({statement}, "the kernel has no clusters");
+  kernel.cluster = 2;
+  EXPECT_EQ(complaint(together), "");
+  rejects({Move{s, 0, r, 0, 1, Combine::Replace, i}}, "i is not in scope");
+  rejects({Move{r, 0, s, 0, 1, Combine::Replace, 1}}, "no other block can store to r2");
+  kernel.buffers[s].sharing = Sharing::Private;
+  rejects({push}, "no other block can store to s1");
+  rejects_change([&] { kernel.buffers[r].sharing = Sharing::Private; },
+                 "r2 has a rule for sharing, but is not in shared");
+  rejects_change([&] { kernel.cluster = 0; }, "a cluster cannot have 0 blocks");
+}
+
+class VerifySharing : public VerifyThreads {
+ protected:
+  void SetUp() override {
+    kernel.cluster = 2;
+    kernel.register_storage = {{16, 16}};
+    a = kernel.add_buffer({.name = "a", .dtype = F32, .size = 4, .alignment = 16, .storage = 0});
+    b = kernel.add_buffer({.name = "b", .dtype = U8, .size = 2, .storage = 0});
+    over = kernel.add_buffer({"over", F32, Space::Shared, 4, 4, 4});  // the last of it is s[0]
+  }
+
+  static Clear use(BufferId id) { return {id, 0, 1}; }
+  Move store(BufferId to, std::optional<Index> peer = {}) const {
+    return {to, 0, r, 0, 1, Combine::Replace, std::move(peer)};
+  }
+
+  BufferId a = 0;
+  BufferId b = 0;
+  BufferId over = 0;
+};
+
+TEST_F(VerifySharing, ARegisterBufferHoldsItsStorageOnEveryPathToItsUses) {
+  const std::string lost = "a4 may not hold storage0 here";
+  EXPECT_EQ(complaint({Claim{a}, For{i, 4, false, {use(a)}}, For{i, 4, false, {Claim{b}, use(b)}}}),
+            "");
+  rejects({use(a)}, lost);
+  rejects({Claim{a}, Claim{b}, use(a)}, lost);
+  rejects({Claim{a}, For{i, 4, false, {use(a), Claim{b}}}}, lost);
+  rejects({Claim{a}, If{Guard::less(at, 4), {}, {Claim{b}}}, use(a)}, lost);
+  rejects({If{Guard::less(at, 4), {Claim{a}}, {Claim{a}}}, use(a)}, lost);
+  rejects({Claim{r}}, "r2 has storage of its own");
+}
+
+TEST_F(VerifySharing, StorageSuitsEachOfItsBuffers) {
+  rejects_change([&] { kernel.register_storage[0].alignment = 8; },
+                 "a4 needs alignment 16, but storage0 has 8");
+  rejects_change([&] { kernel.register_storage[0].bytes = 12; },
+                 "a4 takes 16 bytes, but storage0 has 12");
+  rejects_change([&] { kernel.buffers[a].storage = 1; }, "a4 cannot be in storage1");
+  rejects_change([&] { kernel.buffers[s].storage = 0; }, "s1 cannot be in storage0");
+}
+
+TEST_F(VerifySharing, SharedBuffersThatOverlapAreKeptApartByABarrier) {
+  const Barrier wide{Barrier::Scope::Cluster};
+  const std::string unordered = "over6 takes the bytes of s1 with no barrier between";
+  EXPECT_EQ(complaint({store(over)}), "");
+  rejects({store(s), store(over)}, unordered);
+  rejects({store(s), For{i, n, false, {Barrier{}}}, store(over)}, unordered);
+  rejects({store(over), Barrier{}, Move{r, 0, s, 0, 1}},
+          "s1 is live, but over6 has taken its bytes");
+  rejects({For{i, 4, false, {store(s), Barrier{}, store(over), Barrier{}}}}, "s1 is live");
+  rejects({store(over, 1)}, "with no cluster barrier between");
+  rejects({store(s, 1), Barrier{}, store(over)}, "with no cluster barrier between");
+  EXPECT_EQ(complaint({wide, store(over, 1)}), "");
+  kernel.buffers[over].offset = 0;
+  EXPECT_EQ(complaint({store(over), store(s)}), "");
 }
 
 TEST_F(VerifyThreads, QuotesTheStatementAtFault) {
@@ -155,9 +208,9 @@ TEST_F(VerifyThreads, MoveIsOneAlignedAccess) {
     rejects({Move{r, 0, x, 0, count}}, text("{} bytes are not a power of two up to 16", count * 4));
   }
   rejects_change([&] { kernel.buffers[x].alignment = 8; },
-                 "moves 16 bytes, but x0 is aligned to 8");
+                 "needs alignment 16, but x0 is aligned to 8");
   rejects_change([&] { kernel.buffers[r].alignment = 1; },
-                 "moves 16 bytes, but r2 is aligned to 4");
+                 "needs alignment 16, but r2 is aligned to 4");
 }
 
 TEST_F(VerifyThreads, LetHasTheDTypeOfItsValue) {

@@ -3,6 +3,10 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <map>
+#include <set>
+
 #include "core/lower/passes.h"
 #include "tests/core/planned.h"
 
@@ -46,6 +50,16 @@ TEST(Lower, ANormTouchesEachTensorOnceInWholeVectors) {
   EXPECT_EQ(all<Barrier>(kernel.body).size(), 1);
 }
 
+TEST(Lower, ANormsWideTilesShareStorageWithItsNarrowOnes) {
+  const Kernel kernel = rms_norm({100, 4096});
+  std::map<std::optional<int>, std::set<DType>> dtypes;
+  for (const Claim& claim : all<Claim>(kernel.body)) {
+    dtypes[kernel.buffers[claim.buffer].storage].insert(kernel.buffers[claim.buffer].dtype);
+  }
+  EXPECT_TRUE(
+      std::ranges::any_of(dtypes, [](const auto& entry) { return entry.second.size() > 1; }));
+}
+
 TEST(Lower, ShortRowsNeedNoSharedMemory) {
   const Kernel kernel = rms_norm({100, 128});
   EXPECT_EQ(kernel.shared_bytes, 0);
@@ -78,6 +92,35 @@ TEST(Tidy, ARunTimeDivisorBecomesOneReciprocal) {
   const Kernel kernel = lowered(g, {g.add(g.tensor({100, 24}), g.tensor({24}))});
   EXPECT_EQ(kernel.divisors.size(), 1);
   EXPECT_EQ(all<LetQuotient>(kernel.body).size(), 1);
+}
+
+// Whether a loop with this body has its one buffer claimed before it, and not in each step.
+bool outlives_a_step(const std::function<Block(BufferId, const Index&)>& body) {
+  Kernel kernel;
+  const BufferId tile = kernel.add_buffer({.name = "tile", .size = 2});
+  const Index step = Index::counter("step", 4);
+  kernel.body = {For{step, 4, false, body(tile, step)}};
+  return std::holds_alternative<Claim>(assign_storage(kernel).body.front().kind());
+}
+
+TEST(Storage, AValueThatOneStepMayLeaveForTheNextLivesThroughTheLoop) {
+  const Index i = Index::counter("i", 2);
+  const auto read = [](BufferId tile, const Index& at) {
+    return Let{0, DType::F32, Read{tile, at}};
+  };
+  EXPECT_FALSE(outlives_a_step([&](BufferId tile, const Index& step) -> Block {
+    return {If{Guard::less(step, 1), {Clear{tile, 0, 2}}, {For{i, 2, true, {Clear{tile, i, 1}}}}},
+            read(tile, 1)};
+  }));
+  EXPECT_TRUE(outlives_a_step([&](BufferId tile, const Index& step) -> Block {
+    return {If{Guard::less(step, 1), {Clear{tile, 0, 2}}, {Clear{tile, 0, 1}}}, read(tile, 1)};
+  }));
+  EXPECT_TRUE(outlives_a_step([&](BufferId tile, const Index& step) -> Block {
+    return {For{i, 1 - step, false, {Clear{tile, 0, 2}}}, read(tile, 1)};
+  }));
+  EXPECT_TRUE(outlives_a_step([&](BufferId tile, const Index& step) -> Block {
+    return {For{i, 2, true, {Clear{tile, i, 1}, If{Guard::less(0, step), {read(tile, 1 - i)}}}}};
+  }));
 }
 
 TEST(Synchronise, ALoopAlsoWaitsBeforeItOverwritesWhatItRead) {

@@ -30,7 +30,7 @@ TEST(Partition, SiblingsShareTheirInput) {
 
 TEST(Partition, ACutSaysWhy) {
   Planned g;
-  const ValueId x = g.tensor({100, 64});
+  const ValueId x = g.tensor({10, 10, 64});
   const Partition partition = g.plan({g.sum(x, 0), g.sum(x, 1)});
   ASSERT_EQ(partition.steps.size(), 2);
   EXPECT_EQ(partition.steps[1].reason,
@@ -92,7 +92,7 @@ TEST(Scratch, TheTensorsOfOneKernelDoNotOverlap) {
 
 TEST(Pins, AKernelsOwnPinBeatsTheOneForAll) {
   Planned g;
-  const ValueId x = g.tensor({100, 64});
+  const ValueId x = g.tensor({10, 10, 64});
   set_pin(g.pins.all, "threads", "64");
   set_pin(g.pins.kernels[1], "threads", "32,4,2");
   const Partition partition = g.plan({g.sum(x, 0), g.sum(x, 1)});

@@ -97,11 +97,10 @@ TEST(Facts, AnOffsetThatEqualsAStrideByChanceMakesNoNewKernel) {
 }
 
 TEST(Row, ABroadcastOperandCountsAgainstTheRegisters) {
-  for (const auto& [width, resident] :
-       {std::pair(16384, Resident::Registers), std::pair(32768, Resident::Reread)}) {
+  for (const auto& [width, cluster] : {std::pair(16384, 1), std::pair(32768, 4)}) {
     Planned g;
     const ValueId x = g.add(g.tensor({8, 4, width}), g.tensor({8, 1, width}));
-    EXPECT_EQ(only_step(g.plan({g.softmax(Op::Softmax, x, -1)})).schedule.resident, resident);
+    EXPECT_EQ(only_step(g.plan({g.softmax(Op::Softmax, x, -1)})).schedule.cluster, cluster);
   }
 }
 

@@ -1,15 +1,19 @@
 """The benchmarks' own logic, on tiny host tensors with a clock that counts."""
 
 import dataclasses
+import functools
 import json
 import os
 
 import pytest
 import torch
+import warpfuse as wf
 
 import compare
 import contest
+import cpu
 import host
+import numpy_programs
 import programs
 import table
 import timing
@@ -40,10 +44,17 @@ class Counter:
 
 
 @pytest.fixture
+def gpu_kernels(monkeypatch):
+    """Host tensors go to the simulator, whose kernels have a GPU's schedules and registers."""
+    monkeypatch.setattr(wf, "jit", functools.partial(wf.jit, device="sim"))
+
+
+@pytest.fixture
 def tiny(monkeypatch):
     firsts = {w.program.__name__: w for w in reversed(WORKLOADS)}
-    names = ["swiglu", "cross_entropy_with_grad", "rms_norm", "softmax"]
+    names = ["swiglu", "rms_norm", "softmax"]
     shrunk = [dataclasses.replace(firsts[name], shape=(4, 64)) for name in names]
+    shrunk.append(dataclasses.replace(firsts["linear"], shape=(4, 64, 64)))
     monkeypatch.setattr(compare, "WORKLOADS", shrunk)
     monkeypatch.setattr(compare, "Gpu", Counter)
     return shrunk
@@ -86,14 +97,14 @@ def test_a_result_two_steps_off_is_refused(wrong):
         check(result, expected)
 
 
-def test_timing_an_update_does_not_spoil_the_next_contenders_check():
+def test_timing_an_update_does_not_spoil_the_next_contenders_check(gpu_kernels):
     (adamw,) = (w for w in WORKLOADS if w.mutates)
     result = contest.measure(Counter(), dataclasses.replace(adamw, shape=(64,)), ["eager"], [])
     assert not result.failed
     assert result.bytes == 7 * 64 * 4
 
 
-def test_a_wrong_result_is_not_timed(tiny, monkeypatch):
+def test_a_wrong_result_is_not_timed(gpu_kernels, tiny, monkeypatch):
     monkeypatch.setattr(programs, "swiglu", lambda gate, up: gate * up)
     result = contest.measure(Counter(), tiny[0], ["eager"], [])
     assert result.bytes == 3 * 4 * 64 * 2
@@ -104,16 +115,16 @@ def test_a_wrong_result_is_not_timed(tiny, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
-def test_the_table_outlives_a_refusal_and_a_crash(tiny, monkeypatch, capsys):
+def test_the_table_outlives_a_refusal_and_a_crash(gpu_kernels, tiny, monkeypatch, capsys):
     monkeypatch.setattr(programs, "rms_norm", lambda x, w: os._exit(1))
     monkeypatch.setenv("TORCHINDUCTOR_COMPILE_THREADS", "1")
     pins = "resident=reread,threads=64"
     assert compare.main(["--peers", "eager", "library", "--schedule", pins, "--json"]) == 1
 
     records, text = capsys.readouterr()
-    swiglu, loss, rms_norm, softmax = map(json.loads, records.splitlines())
+    swiglu, rms_norm, softmax, linear = map(json.loads, records.splitlines())
     assert "resident" in swiglu["entries"][pins]["refusal"]
-    assert loss["unsupported"] == "gather"
+    assert linear["unsupported"] == "tensor cores"
     assert "BrokenProcessPool" in rms_norm["failure"]
     assert list(softmax["entries"]) == ["copy", "warpfuse", pins, "eager", "library"]
     assert all(entry["times_copy"] > 0 for entry in softmax["entries"].values())
@@ -122,7 +133,34 @@ def test_the_table_outlives_a_refusal_and_a_crash(tiny, monkeypatch, capsys):
         assert words in text
 
 
-def test_a_first_call_must_compile():
+def test_the_cpus_calls_are_timed_with_no_gpu(monkeypatch, capsys):
+    monkeypatch.setattr(host, "ROUNDS", 1)
+    monkeypatch.setattr(programs, "EPS", programs.EPS * 1.001)  # which no other test has compiled
+    host.report_cpu(Counter())
+    said = capsys.readouterr().out
+    assert (said.count("first call, "), said.count("warm call, ")) == (1, 7)
+
+
+@pytest.mark.parametrize("workload", [w for w in WORKLOADS if not w.flops], ids=lambda w: w.name)
+def test_the_cpus_workloads_move_the_bytes_asked_for_and_numpy_computes_them(workload):
+    assert cpu.bytes_moved(workload, cpu.scaled_shape(workload, 100)) == pytest.approx(1e8, rel=0.1)
+    inputs = cpu.float32_inputs(workload, cpu.scaled_shape(workload, 2))
+    in_numpy = cpu.contender("numpy", workload, {})
+    expected = contest.results_of(workload.program, workload, inputs)
+    check(contest.results_of(in_numpy, workload, inputs), expected)
+
+
+def test_a_peers_wrong_result_is_not_timed_on_the_cpu(tiny, monkeypatch):
+    monkeypatch.setattr(cpu, "ROUNDS", 1)
+    first, ours, numpys = cpu.measure(tiny[0], (4, 64), ["numpy"], {})
+    assert min(first, ours, numpys) > 0
+    monkeypatch.setattr(numpy_programs, "swiglu", lambda gate, up: gate * up)
+    with pytest.raises(AssertionError, match="output 0"):
+        cpu.measure(tiny[0], (4, 64), ["numpy"], {})
+
+
+def test_a_first_call_must_compile(monkeypatch):
+    monkeypatch.setattr(programs, "EPS", programs.EPS * 1.002)  # which no other test has compiled
     assert host.first_call_seconds(Counter(), width=88) > 0
     with pytest.raises(RuntimeError, match="compiled before"):
         host.first_call_seconds(Counter(), width=88)

@@ -29,6 +29,19 @@ def test_values_made_earlier_keep_the_old_contents():
         assert (view.tolist(), after.tolist(), x.tolist()) == ([1, 2], [10, 11, 12], [10, 11, 12])
 
 
+@pytest.mark.parametrize(
+    ("shape", "whole"),
+    [((3,), lambda x: x[:]), ((), lambda x: x[...]), ((), lambda x: wf.pad(x, 1))],
+)
+def test_so_does_a_value_that_takes_everything(shape, whole):
+    def before(x):
+        old = whole(x)
+        bump(x, 10)
+        return old
+
+    assert wf.jit(before)(np.ones(shape)).tolist() == np.ones(shape).tolist()
+
+
 def test_a_graph_may_have_updates_alone():
     graph = wf.Graph()
     bump(graph.input([None], wf.int32), graph.scalar(wf.int64))
@@ -54,7 +67,7 @@ def test_an_expanded_tensor_is_refused():
     [
         (lambda x: bump(x[0], 1), "update: .*whole input tensor.*result of select"),
         (lambda x: bump(x.shape[0], 1), "update: .*a number"),
-        (lambda x: x.__setitem__(..., x[None]), "update: "),
+        (lambda x: x.__setitem__(..., wf.concat([x[None]] * 2)), "only size 1 can be removed"),
         (lambda x: x.__setitem__(..., x[:, :2]), r"update: .*\[2, 2\].*\[2, 3\]"),
         (lambda x: x.__setitem__((slice(None),) * 3, 0), "3 indices are too many"),
     ],

@@ -11,11 +11,6 @@ from numpy.testing import assert_array_equal
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 
 
-def assign(x):
-    x[0] = 1
-    return x
-
-
 class Wrapper(torch.Tensor):
     """As DTensor does, it has sizes and an offset, and no memory."""
 
@@ -43,7 +38,6 @@ def refusal(function, *args, **kwargs):
         (lambda x: x if x[0, 0] > 0 else -x, "argument: bool: the elements of"),
         (lambda x: np.asarray(x), "argument: a traced value holds no data"),
         (lambda x: np.exp(x), "argument: a traced value holds no data"),
-        (assign, "argument: x[index] = value: only a whole argument can be updated"),
         (lambda x: x[x > 0], "argument: index: takes integers, slices"),
         (lambda x: x[[0, 1]], "argument: index: takes integers, slices"),
         (lambda x: x[..., ...], "argument: index: there may be only one ellipsis"),

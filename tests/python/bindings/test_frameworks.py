@@ -2,9 +2,11 @@
 
 import gc
 import os
+import re
 import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from threading import Barrier
 
 import ml_dtypes
@@ -15,6 +17,8 @@ import warpfuse as wf
 from numpy.testing import assert_allclose, assert_array_equal
 from torch.autograd import forward_ad
 from warpfuse import _dispatch
+
+from python_calls import python_calls_in
 
 # JAX would otherwise take most of the GPU's memory from the other tests.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -32,23 +36,13 @@ def place(request):
 
 @pytest.fixture
 def device(place):
-    return wf.Device("sim" if place == "cpu" else "cuda")
-
-
-def python_calls_in(function, *args, **kwargs):
-    calls = []
-    sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame.f_code.co_name))
-    try:
-        function(*args, **kwargs)
-    finally:
-        sys.setprofile(None)
-    return calls
+    return wf.Device(place)
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_numpy_arrays_of_every_dtype_go_through(dtype):
     x = X.astype(dtype.numpy)
-    result = wf.jit(lambda x: x.T)(x)
+    result = wf.jit(lambda x: x.T, device="sim")(x)
     assert (type(result), result.dtype) == (np.ndarray, x.dtype)
     assert result.tobytes() == x.T.tobytes()
 
@@ -63,7 +57,8 @@ def test_numpy_views_are_read_where_they_lie(x):
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_torch_tensors_of_every_dtype_go_through(dtype, place):
     x = torch.from_numpy(X).to(getattr(torch, dtype.name))
-    f, expected = wf.jit(lambda x: x.T), X.astype(dtype.numpy).T.tobytes()
+    f = wf.jit(lambda x: x.T, device="sim" if place == "cpu" else None)
+    expected = X.astype(dtype.numpy).T.tobytes()
     for _ in range(2):
         result = f(x.to(place))
         assert (type(result), result.dtype, result.device.type) == (torch.Tensor, x.dtype, place)
@@ -125,7 +120,8 @@ def test_the_warm_cache_is_bounded(monkeypatch):
 
 
 def test_calls_with_more_arguments_or_outputs_than_the_native_path_holds_work():
-    many_in, many_out = wf.jit(lambda *xs: sum(xs)), wf.jit(lambda x: [x + i for i in range(70)])
+    many_in = wf.jit(lambda *xs: sum(xs), device="sim")
+    many_out = wf.jit(lambda x: [x + i for i in range(70)], device="sim")
     x = torch.ones(2)
     for _ in range(2):
         assert_array_equal(many_in(*[x] * 70), x * 70)
@@ -248,6 +244,18 @@ def test_jax_results_share_no_buffer(to_jax):
     assert sys.modules["jax"].numpy.zeros((), "float32") == 0
 
 
+@pytest.mark.parametrize("dtype", [np.float64, ml_dtypes.bfloat16])
+def test_large_jax_results_are_ordinary_arrays(to_jax, dtype):
+    jax, f = sys.modules["jax"], wf.jit(lambda x: wf.broadcast_to(x, (2**16, 3, 4)).astype(dtype))
+    x = to_jax(X)
+    first, second = f(x), f(x + 1)
+    gc.collect()
+    assert (type(first), first.dtype, first.devices()) == (type(x), dtype, x.devices())
+    assert (np.asarray(first) == X).all()
+    with jax.enable_x64(True):
+        assert (np.asarray(jax.jit(lambda x: x - 1, donate_argnums=0)(second)) == X).all()
+
+
 def test_jax_arrays_are_never_written_or_traced_through(to_jax):
     with pytest.raises(wf.Error, match="read-only"):
         double(to_jax(X), out=to_jax(X))
@@ -280,3 +288,19 @@ def test_one_threads_trace_does_not_capture_anothers_calls():
     with ThreadPoolExecutor(1) as pool:
         f = wf.jit(lambda x: x + float(pool.submit(double, X).result()[0, 1]))
         assert_array_equal(f(X), X + 2)
+
+
+def flags_of_the_mapping_at(address):
+    mappings = Path("/proc/self/smaps").read_text()
+    for start, end, flags in re.findall(r"(?ms)^(\w+)-(\w+) .*?^VmFlags:(.*?)$", mappings):
+        if int(start, 16) <= address < int(end, 16):
+            return flags.split()
+
+
+@pytest.mark.skipif(not Path("/sys/kernel/mm/transparent_hugepage").exists(), reason="has none")
+def test_a_large_host_tensor_asks_for_huge_pages_on_cold_and_warm_calls():
+    negate, x = wf.jit(lambda x: -x), torch.ones(9 << 20)
+    for result in [negate(x), negate(x)]:
+        assert torch.equal(result, -x)
+        assert "hg" in flags_of_the_mapping_at(result[len(x) // 2 :].data_ptr())
+        result.resize_(10 << 20)

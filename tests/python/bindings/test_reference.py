@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 import warpfuse as wf
 from numpy.testing import assert_allclose, assert_array_equal
-from warpfuse import _capi, _numpy_ops
+from warpfuse import _capi, _numpy_indexing, _numpy_ops, _numpy_random
 
 BF16 = ml_dtypes.bfloat16
 
 
 def test_every_op_has_one_definition():
-    tables = [t for name, t in vars(_numpy_ops).items() if name.isupper() and type(t) is dict]
+    names = vars(_numpy_ops) | vars(_numpy_indexing) | vars(_numpy_random)
+    tables = [t for name, t in names.items() if name.isupper() and type(t) is dict]
     defined = [op for table in tables for op in table]
     listed = [_capi.wf_op_name(i) for i in range(_capi.wf_op_count())]
     assert sorted([*defined, "concat", "update", "where"]) == sorted([*listed, "dim"])
@@ -77,6 +78,13 @@ def test_composites_agree_with_their_formulas():
 )
 def test_it_follows_the_numerical_rules(function, x, expected):
     assert wf.reference(function)(x).tolist() == expected
+
+
+@pytest.mark.parametrize(("p", "expected"), [(-1.0, 3), (2.0, 0), (math.nan, math.nan)])
+def test_a_probability_that_arrives_with_the_call_is_clamped(p, expected):
+    for evaluate in (wf.reference, wf.jit):
+        result = evaluate(lambda x, p: wf.dropout(x, p, seed=0))(np.full(8, 3.0), p)
+        assert_array_equal(result, np.full(8, expected))
 
 
 def test_shapes_that_do_not_fit_are_an_error():

@@ -115,3 +115,38 @@ def test_a_call_waits_for_another_frameworks_stream():
     with torch.cuda.stream(torch.cuda.Stream()):
         torch.cuda._sleep(DELAY_CYCLES)
         assert_array_equal(f(ones, x.fill_(5), out=out).numpy(), np.full(1024, 6))
+
+
+@pytest.mark.parametrize("report", ["poll", "synchronize", "call"])
+def test_a_bad_index_is_reported_once_and_only_to_its_stream(report):
+    f, device, side = wf.jit(wf.take), wf.Device("cuda"), torch.cuda.Stream()
+    x = torch.ones(4, device="cuda")
+    good, bad = torch.tensor([0, 1], device="cuda"), torch.tensor([0, 4], device="cuda")
+    f(x, good)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(side):
+        f(x, bad)
+    side.synchronize()
+    f(x, good)
+    device.synchronize()
+    reports = {"poll": device.poll, "synchronize": device.synchronize, "call": lambda _: f(x, good)}
+    with torch.cuda.stream(side), pytest.raises(wf.OutOfRangeError, match="take: index 4"):
+        reports[report](side.cuda_stream)
+    device.synchronize(side.cuda_stream)
+
+
+def test_a_replay_sees_the_new_position_and_offset():
+    @wf.jit
+    def step(cache, pos):
+        cache[pos] = wf.uniform(cache.shape[1], seed=7, offset=pos)
+        pos[...] = pos + 1
+
+    cache, pos = torch.zeros(4, 64, device="cuda"), torch.tensor(0, device="cuda")
+    step(cache, pos)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        step(cache, pos)
+    for _ in range(3):
+        graph.replay()
+    row = wf.reference(lambda offset: wf.uniform(64, seed=7, offset=offset))
+    assert_array_equal(cache.cpu(), [row(offset) for offset in range(4)])

@@ -1,5 +1,6 @@
 """The functions, operators, builder and reports that users see."""
 
+import functools
 import inspect
 import operator
 import pickle
@@ -19,13 +20,17 @@ from warpfuse import _capi
 OPS = {_capi.wf_op_name(i): _capi.wf_op_get_kind(i) for i in range(_capi.wf_op_count())}
 INDEXING = {"slice", "select", "update"}
 SHORTHANDS = {"full_like", "ones", "ones_like", "split", "zeros", "zeros_like"}
+SHORTHANDS |= {"cumsum", "embedding", "index_select", "matrix_transpose"}
 OPERATORS = "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift lt le gt ge eq ne"
 X = np.arange(24, dtype=np.int32).reshape(2, 3, 4)
+
+# For the tests that make many kernels, as the simulator compiles none.
+on_sim = functools.partial(wf.jit, device="sim")
 
 
 def test_every_op_in_the_table_has_a_documented_function():
     exported = {name for name in wf.__all__ if inspect.isfunction(getattr(wf, name))}
-    others = {"devices", "jit", "reference", "stats", "to_device"}
+    others = {"cpu_threads", "devices", "jit", "reference", "set_cpu_threads", "stats", "to_device"}
     assert exported - others - SHORTHANDS == OPS.keys() - INDEXING
     assert all(getattr(wf, name).__doc__ for name in exported)
 
@@ -46,7 +51,7 @@ def test_operators_agree_with_numpy_on_either_side(name):
     def forms(a, b):
         return op(a, b), op(a, 2), op(3, b), op(np.int32(3), b)
 
-    for got, expected in zip(wf.jit(forms, math="precise")(a, b), forms(a, b), strict=True):
+    for got, expected in zip(on_sim(forms, math="precise")(a, b), forms(a, b), strict=True):
         assert_array_equal(got, expected)
 
 
@@ -77,7 +82,7 @@ def test_a_numpy_scalar_on_the_left_is_a_number(scalar):
     ],
 )
 def test_indexing_and_attributes_agree_with_numpy(view):
-    for evaluate in (wf.jit, wf.reference):
+    for evaluate in (on_sim, wf.reference):
         assert_array_equal(evaluate(view)(X), np.asarray(view(X)), strict=True)
 
 
@@ -101,7 +106,7 @@ def test_indexing_and_attributes_agree_with_numpy(view):
     ],
 )
 def test_functions_pass_their_arguments_on(ours, numpys):
-    for evaluate in (wf.jit(math="precise"), wf.reference):
+    for evaluate in (on_sim(math="precise"), wf.reference):
         assert_array_equal(evaluate(ours)(X), np.asarray(numpys(X)), strict=True)
 
 
@@ -150,10 +155,43 @@ def test_explain_describes_the_kernel_and_runs_nothing():
 def test_a_kernels_schedule_can_be_passed_back():
     x = np.empty((64, 1024), np.float32)
     pins = {"vector": 4, 0: {"vector": 2, "threads": (64, 1, 1)}}
-    (kernel,) = wf.jit(wf.softmax, schedule=pins).explain(x).kernels
+    (kernel,) = on_sim(wf.softmax, schedule=pins).explain(x).kernels
     assert (kernel.schedule["vector"], kernel.threads) == (2, 64)
-    (again,) = wf.jit(wf.softmax, schedule=kernel.schedule).explain(x).kernels
+    (again,) = on_sim(wf.softmax, schedule=kernel.schedule).explain(x).kernels
     assert again.source == kernel.source
+
+
+def test_devices_are_listed_from_the_fastest():
+    names = [device.name for device in wf.devices()]
+    assert names == [*(f"cuda:{i}" for i in range(len(names) - 2)), "cpu", "sim"]
+
+
+@pytest.mark.parametrize(
+    ("convert", "named", "expected"),
+    [
+        (np.asarray, None, "cpu"),
+        (torch.from_numpy, None, "cpu"),
+        (np.asarray, torch.device("cpu"), "cpu"),
+        (np.asarray, torch.device("cpu", 0), "cpu"),
+        (np.asarray, "sim", "sim"),
+        (lambda x: wf.to_device(x, "cpu"), None, "cpu"),
+        (lambda x: wf.to_device(x, "sim"), None, "sim"),
+        (lambda x: wf.to_device(x, "sim"), "cpu", "cpu"),
+    ],
+)
+def test_a_call_runs_where_it_is_explained(convert, named, expected):
+    f, x = wf.jit(wf.negative, device=named), convert(X)
+    assert str(f.explain(x)).startswith(f"1 kernel for {wf.Device(expected).target}")
+    result = f(x)
+    assert_array_equal(result, -X)
+    assert not isinstance(result, wf.Array) or result.device.name == expected
+    # Only a device with a GPU's kernels takes a GPU's pins.
+    pinned = wf.jit(wf.negative, device=named, schedule={"threads": 64})
+    if expected == "sim":
+        assert_array_equal(pinned(x), -X)
+    else:
+        with pytest.raises(wf.Error, match="threads"):
+            pinned(x)
 
 
 def test_math_is_an_option_by_either_spelling():
@@ -178,7 +216,7 @@ def test_no_framework_is_imported():
 def test_info_lists_what_it_found():
     lines = python("-m", "warpfuse", "info").stdout.splitlines()
     assert lines[0].split() == ["warpfuse", wf.__version__]
-    assert {"driver", "NVRTC", "sim"} <= {line.split()[0] for line in lines}
+    assert {"driver", "NVRTC", "cpu", "sim"} <= {line.split()[0] for line in lines}
 
 
 def test_info_says_how_to_get_nvrtc(monkeypatch, tmp_path):
@@ -190,9 +228,24 @@ def test_the_manuals_snippets_run(tmp_path):
     manual = (Path(__file__).parents[3] / "docs/python.md").read_text(encoding="utf-8")
     script = tmp_path / "manual.py"
     script.write_text("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)))
-    assert python(script).stdout.startswith("1 kernel for sm_90a")
+    assert python(script).stdout.startswith(f"1 kernel for {wf.Device('cpu').target}")
 
 
 def test_the_example_runs_one_kernel_and_agrees_with_numpy():
     example = Path(__file__).parents[3] / "examples/python/add_rms_norm.py"
-    assert "kernels launched: 1\n" in python(example).stdout
+    said = python(example).stdout
+    assert all(words in said for words in ["__global__", "kernels launched: 1\n", "ms in NumPy"])
+
+
+def test_the_lesson_on_buffering_reaches_a_specialized_kernel():
+    lines = python(Path(__file__).parents[3] / "examples/python/buffering.py").stdout.splitlines()
+    assert lines[0].startswith("plain") and "256 threads" in lines[0] and "move" not in lines[0]
+    assert "384 threads" in lines[-1] and "bulk_move" in lines[-1]
+
+
+def test_the_snippet_on_saving_runs(tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[3] / "docs/saving.md").read_text(encoding="utf-8")
+    (snippet,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    monkeypatch.chdir(tmp_path)
+    python("-c", f"import warpfuse as wf\n{snippet}")
+    assert wf.Program.load("softmax.wfp").graph.input_names == ("x", "scale")

@@ -7,6 +7,7 @@ import warpfuse as wf
 
 from layouts import FILLER, allocate, memory_of
 from numerics import assert_same, widen
+from pinned import fields_of, pins_for
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Array:
     strides: tuple[int, ...]
     offset: int
     seed: int
+    bounds: tuple[int, int] | None = None  # of indices; the upper one is excluded
 
     def make(self):
         dtype = np.dtype(self.dtype)
@@ -25,7 +27,7 @@ class Array:
             max(size - 1, 0) * stride for size, stride in zip(self.shape, self.strides, strict=True)
         ]
         memory = allocate(sum(map(abs, reaches)) + 1, dtype, self.offset)
-        low, high = {"b": (0, 2), "u": (0, 9)}.get(dtype.kind, (-4, 9))
+        low, high = self.bounds or {"b": (0, 2), "u": (0, 9)}.get(dtype.kind, (-4, 9))
         memory[...] = np.random.default_rng(self.seed).integers(low, high, memory.size)
         start = -sum(reach for reach in reaches if reach < 0)
         strides = [stride * dtype.itemsize for stride in self.strides]
@@ -40,50 +42,86 @@ def make(argument):
 class Call:
     arguments: list[Array | float]
     out: list[Array] | None
+    is_exact: bool = True  # if not, only whether it finds a bad index is compared
 
 
 @dataclass(frozen=True)
 class Case:
     source: str  # defines `program`, which returns a list
-    options: dict
+    schedules: list[dict]  # to try in turn
     calls: list[Call]
 
-    def __str__(self):
-        """A script that repeats the check."""
+    def script(self, device):
+        """One that repeats the check."""
         calls = "".join(f"    {call},\n" for call in self.calls)
         return (
             "from random_cases import Array, Call, Case\nfrom runner import Runner\n\n"
-            f'Case("""\n{self.source}""", {self.options}, [\n{calls}]).check(Runner("sim", ()))\n'
+            f'case = Case("""\n{self.source}""", {self.schedules}, [\n{calls}])\n'
+            f"case.check(Runner({device!r}, ()))\n"
         )
 
-    def check(self, runner):
-        """Returns how many calls ran. The others could not honour the pins."""
-        names = {"wf": wf}
+    def check(self, runner, **options):
+        """Checks each call under the first schedule that it can honour. Returns the kernels."""
+        names = {"np": np, "wf": wf}
         exec(self.source, names)
-        function = runner.jit(names["program"], **self.options)
-        ran = 0
+        schedules = [pins_for(runner, pins) for pins in self.schedules]
+        functions = [runner.jit(names["program"], schedule=pins, **options) for pins in schedules]
+        kernels = []
         for position, call in enumerate(self.calls):
-            try:
-                _check_call(function, wf.reference(names["program"]), call, f"call {position}")
-                ran += 1
-            except wf.Error as error:
-                if error.code != wf.ErrorCode.SCHEDULE or "schedule" not in self.options:
-                    raise
-        return ran
+            check = _check_call if call.is_exact else _check_index_errors
+            for pins, function in zip(schedules, functions, strict=True):
+                try:
+                    check(
+                        function, wf.reference(names["program"]), call, f"call {position}, {pins}"
+                    )
+                except wf.Error as error:
+                    if error.code != wf.ErrorCode.SCHEDULE or not pins:
+                        raise
+                    continue
+                if call.is_exact:
+                    _check_pins(function.plan.kernels, pins)
+                    kernels += function.plan.kernels
+                break
+        return kernels
+
+
+def _check_pins(kernels, pins):
+    for key, value in pins.get(0, pins).items():
+        taken = [fields_of(kernel).get(key) for kernel in (kernels[:1] if 0 in pins else kernels)]
+        assert not kernels or value in taken, f"{key}={value} was dropped"
 
 
 def _check_call(function, reference, call, label):
-    arguments = [make(argument) for argument in call.arguments]
+    arguments, references = ([make(each) for each in call.arguments] for _ in range(2))
     out = call.out and [array.make() for array in call.out]
     results = function(*arguments, out=out)
-    for i, (got, want) in enumerate(zip(results, reference(*arguments), strict=True)):
-        # The sign of a sum of zeros follows NumPy's choice of a starting value.
-        want = np.where((widen(got) == 0) & (widen(want) == 0), got, want)
-        assert_same(got, want, f"{label}, output {i}")
-        if out:
-            expected = call.out[i].make()
-            expected[...] = got
-            assert _surroundings(got) == _surroundings(expected), f"{label} wrote round output {i}"
+    for i, (got, want) in enumerate(zip(results, reference(*references), strict=True)):
+        _check_array(got, want, out and call.out[i], f"{label}, output {i}")
+    for i, recipe in enumerate(call.arguments):
+        if isinstance(recipe, Array):
+            _check_array(arguments[i], references[i], recipe, f"{label}, argument {i}")
+
+
+def _check_index_errors(function, reference, call, label):
+    def finds_one(candidate):
+        try:
+            candidate(*map(make, call.arguments))
+            if function.runner.on_gpu:
+                wf.Device("cuda").synchronize()
+        except wf.OutOfRangeError:
+            return True
+        return False
+
+    assert finds_one(function) == finds_one(reference), f"{label}: they disagree on an index error"
+
+
+def _check_array(got, want, recipe, label):
+    # The sign of a sum of zeros follows NumPy's choice of a starting value.
+    assert_same(got, np.where((widen(got) == 0) & (widen(want) == 0), got, want), label)
+    if recipe:
+        expected = recipe.make()
+        expected[...] = got
+        assert _surroundings(got) == _surroundings(expected), f"{label}: memory round it changed"
 
 
 def _surroundings(array):

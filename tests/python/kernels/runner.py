@@ -1,4 +1,4 @@
-"""Calls `wf.jit` functions on NumPy arrays, on the simulator or through PyTorch on the GPU."""
+"""Calls `wf.jit` functions on NumPy arrays, on the host or through PyTorch on the GPU."""
 
 import ctypes
 
@@ -128,7 +128,9 @@ class Function:
 class Runner:
     def __init__(self, name, compile_for):
         self.name = name
-        self.on_gpu = name != "sim"
+        self.on_gpu = name == "cuda"
+        self.on_cpu = name == "cpu"
+        self.is_fast = name != "sim"
         self.compile_for = compile_for
 
     def jit(self, program, **options):

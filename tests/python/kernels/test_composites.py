@@ -117,7 +117,8 @@ def widths_around_changes(function, dtype):
 def assert_softmax_runs(function, width, dtype):
     x = lay_out(normal(2 if width > 2048 else 16, width, dtype=dtype))
     assert_rounded_once(function(x), softmax(x), f"width {width}")
-    assert len(function.families) == 1
+    # The CPU's threads share a few long rows.
+    assert len(function.families) == (3 if function.runner.on_cpu and width >= 65536 else 1)
 
 
 @pytest.mark.parametrize("dtype", [BF16, F32], ids=str)

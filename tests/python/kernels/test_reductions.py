@@ -142,7 +142,7 @@ def test_rows_past_the_end_add_nothing_to_a_column_sum(runner):
         y = 2 * x.astype(wf.float32) + 0.25
         return wf.max(y, axis=1), wf.sum(y, axis=0)
 
-    x = whole(40961 if runner.on_gpu else 161, 129, dtype=BF16)
+    x = whole(40961 if runner.is_fast else 161, 129, dtype=BF16)
     y = 2 * x.astype(F32) + 0.25
     top, total = runner.run(program, x)
     assert_same(top, y.max(1))

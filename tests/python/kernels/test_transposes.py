@@ -41,6 +41,7 @@ def test_a_square_honours_the_guards_of_a_concatenation(runner):
     assert_same(function(a, b), np.concatenate([a.T, b.T]))
 
 
+@pytest.mark.gpu_schedule
 @pytest.mark.parametrize(
     "pins",
     [{"threads": 32}, {"threads": 1024}, {"unroll": 2}, {"vector": 1}, {"vector": 2}],
@@ -53,11 +54,13 @@ def test_a_square_follows_its_pins(runner, pins):
     assert pins.items() <= function.plan.kernels[0].schedule.items()
 
 
+@pytest.mark.gpu_schedule
 def test_pins_that_do_not_cover_the_square_are_an_error(runner):
     with pytest.raises(wf.Error, match="threads x unroll = 1024; try threads=128 unroll=8"):
         runner.run(lambda x: x.T, numbered(100, 76), schedule={"threads": 96})
 
 
+@pytest.mark.gpu_schedule
 def test_a_short_axis_is_left_to_the_pointwise_family(runner):
     x = numbered(500, 3)
     function = runner.jit(lambda x: x.T)

@@ -8,6 +8,7 @@ import warpfuse as wf
 
 from layouts import LAYOUTS, lay_out
 from numerics import BF16, F32, assert_same, whole
+from pinned import pins_for
 
 I64 = np.dtype(np.int64)
 
@@ -52,7 +53,7 @@ def test_a_row_is_overwritten_after_its_last_phase(runner, resident):
         x[...] = h - xp.sum(h - xp.max(h, axis=-1, keepdims=True), axis=-1, keepdims=True)
 
     x, residual = lay_out(whole(3, 700)), lay_out(whole(3, 700))
-    schedule = {"resident": resident, "threads": 64}
+    schedule = pins_for(runner, {"resident": resident, "threads": 64})
     assert check(runner, centre, x, residual, schedule=schedule).families == ["row"]
 
 
@@ -106,9 +107,9 @@ MOVES = [
 ]
 
 
-@pytest.mark.parametrize("part", range(4))
+@pytest.mark.parametrize("part", range(12))
 def test_updates_in_any_order_agree_with_numpy(runner, part):
-    for seed in range(part, 120, 4):
+    for seed in range(part, 120, 12):
 
         def program(xp, *arguments, seed=seed):
             draw = random.Random(seed)

@@ -1,5 +1,7 @@
 """Reshapes, permutations, slices and concatenations, alone and in chains."""
 
+import re
+
 import numpy as np
 import pytest
 import warpfuse as wf
@@ -83,6 +85,22 @@ def test_views_follow_the_sizes_of_each_call(runner):
     for shape in [(3, 16), (5, 7), (2, 1)]:
         x = normal(*shape)
         assert_same(function(x), program(np, x))
+
+
+@pytest.mark.gpu_schedule
+@pytest.mark.parametrize("dtype", [F32, BF16, np.int8, np.bool_], ids=lambda d: np.dtype(d).name)
+def test_flipped_rows_move_as_whole_vectors(runner, dtype):
+    def program(x, y):
+        y[:, ::-1] = x
+        return x[:, ::-1]
+
+    x, y = lay_out(whole(5, 96).astype(dtype)), lay_out(np.zeros((5, 96), dtype))
+    function = runner.jit(program)
+    assert_same(function(x, y), x[:, ::-1])
+    assert_same(y, x[:, ::-1])
+    for kernel in function.plan.kernels:
+        widths = re.findall(r"move .* x(\d+)", kernel.ir["tidy"])
+        assert set(widths) == {str(16 // np.dtype(dtype).itemsize)}
 
 
 def test_concat_promotes_its_pieces(runner):

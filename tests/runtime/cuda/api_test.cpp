@@ -37,6 +37,7 @@ template <> struct Ours<CUevent> { using Type = cu::Event; };
 template <> struct Ours<CUstream> { using Type = cu::Stream; };
 template <> struct Ours<CUmemoryPool> { using Type = cu::Pool; };
 template <> struct Ours<const CUmemPoolProps> { using Type = const cu::PoolProperties; };
+template <> struct Ours<CUtensorMap> { using Type = cu::EncodedMap; };
 template <> struct Ours<nvrtcProgram> { using Type = rtc::Program; };
 // clang-format on
 
@@ -46,6 +47,7 @@ TEST(Api, DriverFunctionsHaveNvidiasSignaturesAtTheirVersions) {
   EXPECT_TRUE((std::is_same_v<OursOf<PFN_cu##name##_v##version>, Result (*)(__VA_ARGS__)>)) \
       << #name;
   WF_DRIVER_FUNCTIONS(WF_CHECK)
+  WF_OPTIONAL_DRIVER_FUNCTIONS(WF_CHECK)
 #undef WF_CHECK
   EXPECT_TRUE((std::is_same_v<OursOf<PFN_cuGetProcAddress_v12000>, GetProcAddress>));
 }
@@ -71,12 +73,30 @@ TEST(Api, ConstantsHaveNvidiasValues) {
   EXPECT_EQ(cu::kReleaseThreshold, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
   EXPECT_EQ(cu::kCaptureModeRelaxed, CU_STREAM_CAPTURE_MODE_RELAXED);
   EXPECT_EQ(cu::kStreamNonBlocking, CU_STREAM_NON_BLOCKING);
+  EXPECT_EQ(cu::kCaptureStatusNone, CU_STREAM_CAPTURE_STATUS_NONE);
+  EXPECT_EQ(cu::kStreamLegacy, reinterpret_cast<uintptr_t>(CU_STREAM_LEGACY));
+  EXPECT_EQ(cu::kStreamPerThread, reinterpret_cast<uintptr_t>(CU_STREAM_PER_THREAD));
+  EXPECT_EQ(cu::kHostAllocDeviceMap, CU_MEMHOSTALLOC_DEVICEMAP);
   EXPECT_EQ(cu::kAllocationPinned, CU_MEM_ALLOCATION_TYPE_PINNED);
   EXPECT_EQ(cu::kLocationDevice, CU_MEM_LOCATION_TYPE_DEVICE);
+  EXPECT_EQ(cu::kRegistersPerThread, CU_FUNC_ATTRIBUTE_NUM_REGS);
+  EXPECT_EQ(cu::kMapUint8, CU_TENSOR_MAP_DATA_TYPE_UINT8);
+  EXPECT_EQ(cu::kMapUint16, CU_TENSOR_MAP_DATA_TYPE_UINT16);
+  EXPECT_EQ(cu::kMapUint32, CU_TENSOR_MAP_DATA_TYPE_UINT32);
+  EXPECT_EQ(cu::kMapUint64, CU_TENSOR_MAP_DATA_TYPE_UINT64);
+  EXPECT_EQ(cu::kMapNoInterleave, CU_TENSOR_MAP_INTERLEAVE_NONE);
+  EXPECT_EQ(cu::kMapNoSwizzle, CU_TENSOR_MAP_SWIZZLE_NONE);
+  EXPECT_EQ(cu::kMapPromote128Bytes, CU_TENSOR_MAP_L2_PROMOTION_L2_128B);
+  EXPECT_EQ(cu::kMapFillWithZeros, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   EXPECT_EQ(rtc::kSuccess, NVRTC_SUCCESS);
   EXPECT_EQ(rtc::kOutOfMemory, NVRTC_ERROR_OUT_OF_MEMORY);
   EXPECT_EQ(rtc::kInvalidOption, NVRTC_ERROR_INVALID_OPTION);
   EXPECT_EQ(rtc::kBuiltinsFailure, NVRTC_ERROR_BUILTIN_OPERATION_FAILURE);
+}
+
+TEST(Api, AnEncodedMapCanStandForNvidias) {
+  EXPECT_EQ(sizeof(cu::EncodedMap), sizeof(CUtensorMap));
+  EXPECT_GE(alignof(cu::EncodedMap), alignof(CUtensorMap));
 }
 
 TEST(Api, PoolPropertiesHaveNvidiasLayout) {

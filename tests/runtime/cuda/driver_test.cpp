@@ -1,43 +1,16 @@
 // How the device calls the driver, seen through a fake one.
-#include "tests/runtime/cuda/fake/driver.h"
-
-#include <dlfcn.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#include <algorithm>
-#include <filesystem>
 
 #include "runtime/cuda/device.h"
 #include "runtime/cuda/nvrtc.h"
 #include "tests/core/codegen/samples.h"
-#include "tests/runtime/cuda/checks.h"
+#include "tests/runtime/cuda/with_fake.h"
 
 namespace wf {
 namespace {
 
-using Calls = std::vector<std::string>;
-
 constexpr uint64_t kArguments[] = {0x123456789a0, 7};
-
-void with_fake(auto body) {
-  const std::filesystem::path file =
-      std::filesystem::read_symlink("/proc/self/exe").replace_filename("libfake_cuda.so");
-  if (!exists(file)) GTEST_SKIP() << file << " is not beside this program";
-  SKIP_IF_FAILS(nvrtc_description());
-  in_fresh_process([&] {
-    setenv("WARPFUSE_CUDA_DRIVER", file.c_str(), 1);
-    body(*static_cast<FakeDriver*>(dlsym(dlopen(file.c_str(), RTLD_NOW), "fake_driver")));
-  });
-}
-
-// The calls since the last look, less those that only manage the thread's state.
-Calls take_work(FakeDriver& fake) {
-  std::erase_if(fake.calls, [](const std::string& call) {
-    return call.starts_with("cuCtx") || call.starts_with("cuThread");
-  });
-  return std::exchange(fake.calls, {});
-}
 
 TEST(Driver, AMissingOneIsNamedWithWhatToInstall) {
   in_fresh_process([] {
@@ -131,6 +104,22 @@ TEST(Driver, ALaunchThatCannotBeExpressedIsRefused) {
     expect_error(ErrorCode::Internal, {"0 arguments"}, [&] { executable->launch({}); });
     executable->launch({.blocks = 0, .arguments = kArguments});
     EXPECT_TRUE(fake.launched.empty());
+  });
+}
+
+TEST(Driver, ClustersNeedACardThatHasThemAndAGridThatTheyDivide) {
+  with_fake([](FakeDriver& fake) {
+    const Kernel kernel = samples::relay_kernel(4);
+    expect_error(ErrorCode::Limit, {"clusters of 3", "sm_86 allows at most 1"},
+                 [&] { cuda_device(1).build(kernel); });
+    Kernel counting = samples::counting_kernel(65536);
+    counting.cluster = 3;
+    const auto executable = cuda_device(0).build(counting);
+    EXPECT_TRUE(take_work(fake).back().starts_with("cuFuncSetAttribute"));
+    expect_error(ErrorCode::Internal, {"4 blocks are not whole clusters of 3"},
+                 [&] { executable->launch({.blocks = 4, .arguments = kArguments}); });
+    executable->launch({.blocks = 6, .arguments = kArguments});
+    EXPECT_EQ(fake.launched.at(0), 6);
   });
 }
 

@@ -106,6 +106,23 @@ TEST_F(Nvrtc, AFailureCarriesTheLogAndTheSourceAndTheNextCallWorks) {
   expect_compiles();
 }
 
+TEST_F(Nvrtc, AnIgnoredSetmaxnregIsAFailureEveryTime) {
+  const auto source = [](const char* bounds) {
+    return text(R"(extern "C" __global__ void __launch_bounds__({}) k(float* x) {{
+                     asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
+                     x[0] = 1;
+                   }})",
+                bounds);
+  };
+  const Target target = named_target("sm_90a");
+  EXPECT_EQ(compile_for_report(source("384, 1"), target).registers, 168);
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    expect_error(ErrorCode::Internal, {"C7508"}, [&] { compile_to_cubin(source("384"), target); });
+    expect_error(ErrorCode::Internal, {"C7508"},
+                 [&] { compile_for_report(source("384"), target); });
+  }
+}
+
 TEST_F(Nvrtc, AnArchitectureThatItLacksIsUnavailable) {
   expect_error(ErrorCode::Unavailable, {"sm_990"},
                [] { compile_to_cubin(kSource, {.architecture = "sm_990"}); });

@@ -82,7 +82,7 @@ TEST_F(SimOrdering, SharedBuffersInOneStorageRaceByTheByte) {
   kernel.body = {store(3, s), store_byte(40, 3)};
   expect_fault({"race in shared memory", "s2[0]", "s4[3]"});
   kernel.body = {store(3, s), store_byte(40, 4), store_byte(41, 5)};
-  expect_no_fault();
+  EXPECT_EQ(fault(), "");
 }
 
 TEST_F(SimOrdering, GlobalAccessesInOneBlockNeedABarrier) {

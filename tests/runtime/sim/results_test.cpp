@@ -154,6 +154,21 @@ TEST_F(SimResults, EachLaneRunsItsOwnNumberOfIterations) {
   for (int t = 0; t < 64; ++t) EXPECT_EQ(out[t], t / 2);
 }
 
+TEST_F(SimResults, LoopOverTheLeastOfSomeIndicesRunsNoStepBelowOne) {
+  std::vector<int32_t> out(64);
+  const BufferId y = global(I32, out);
+  const BufferId r = registers(I32);
+  const Index thread = set_threads(64);
+  const Index least = Index::variable("least", {-20, 9});
+  Block step;
+  step.push_back(Write{r, 0, let(step, I32, Literal{{I32, 1}})});
+  step.push_back(Move{y, thread, r, 0, 1, Combine::Add});
+  kernel.body = {LetLeast{least, {thread - 20, 9, 50 - thread}},
+                 For{Index::counter("i", 9), least, false, step}};
+  run();
+  for (int t = 0; t < 64; ++t) EXPECT_EQ(out[t], std::clamp(std::min(t - 20, 50 - t), 0, 9)) << t;
+}
+
 TEST_F(SimResults, IndexDivisionRoundsDown) {
   const std::vector<int32_t> out = observe([&](const Index& thread) {
     const Index dividend = thread - size("n", 30);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <cstdlib>
 #include <cstring>
 #include <map>
 
@@ -17,6 +18,7 @@ namespace wf::cu {
 namespace {
 
 constexpr std::array kCapabilities = {90, 86, 75};
+constexpr size_t kPageBytes = 4096;
 
 // What the functions do besides being recorded. Those that are not here only succeed.
 struct Behaviour {
@@ -50,6 +52,37 @@ struct Behaviour {
   static void MemPoolCreate(Pool* pool, const PoolProperties*) {
     *pool = std::bit_cast<Pool>(uintptr_t{1});
   }
+  // Addresses that do not overlap, with nothing behind them.
+  static void MemAlloc(Address* address, size_t bytes) {
+    static Address next = Address{1} << 40;
+    *address = next;
+    next += (bytes / kPageBytes + 1) * kPageBytes;
+  }
+  static void MemHostAlloc(void** memory, size_t bytes, unsigned) {
+    *memory = std::memset(std::aligned_alloc(kPageBytes, bytes), 0xa5, bytes);
+  }
+  static void StreamIsCapturing(Stream stream, int* status) {
+    *status = stream == fake_driver.capturing ? 1 : kCaptureStatusNone;
+  }
+  static void StreamGetId(Stream stream, StreamId* id) {
+    *id = std::bit_cast<uintptr_t>(stream) + (fake_driver.generation << 48);
+  }
+  static void FuncGetAttribute(int* value, int which, Function) {
+    *value = which == kRegistersPerThread ? fake_driver.registers : -1;
+  }
+  static void TensorMapEncodeTiled(EncodedMap* map, int type, uint32_t rank, void* address,
+                                   const uint64_t* extents, const uint64_t* strides,
+                                   const uint32_t* box, const uint32_t* steps, int interleave,
+                                   int swizzle, int promotion, int fill) {
+    *map = {{fake_driver.maps.size()}};
+    fake_driver.maps.push_back({type,
+                                std::bit_cast<uint64_t>(address),
+                                {extents, extents + rank},
+                                {strides, strides + rank - 1},
+                                {box, box + rank},
+                                {steps, steps + rank},
+                                {interleave, swizzle, promotion, fill}});
+  }
   static void LaunchKernel(Function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned x,
                            unsigned y, unsigned z, unsigned shared, Stream stream, void** arguments,
                            void**) {
@@ -63,6 +96,8 @@ struct Behaviour {
                             std::bit_cast<uint64_t>(stream),
                             *static_cast<uint64_t*>(arguments[0]),
                             *static_cast<uint32_t*>(arguments[1])};
+    for (const int i : fake_driver.watched)
+      fake_driver.seen.push_back(*static_cast<uint64_t*>(arguments[i]));
   }
 };
 
@@ -88,6 +123,7 @@ void* find(const std::string& wanted, int wanted_version) {
     return reinterpret_cast<void*>(function);                 \
   }
   WF_DRIVER_FUNCTIONS(WF_FIND)
+  WF_OPTIONAL_DRIVER_FUNCTIONS(WF_FIND)
 #undef WF_FIND
   return nullptr;
 }

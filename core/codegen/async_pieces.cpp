@@ -1,0 +1,166 @@
+// The part of the CUDA prelude for loads that land later, and for the roles that share a block.
+//
+// Whatever orders memory, or writes it behind the compiler's back, clobbers "memory". Spaces are
+// spelt `.shared` where sm_80 has the instruction.
+#include "core/codegen/prelude.h"
+
+namespace wf {
+namespace {
+
+constexpr Piece kPieces[] = {
+    {"shared_address", R"(
+__device__ __forceinline__ uint32 shared_address(const void* pointer) {
+  return __cvta_generic_to_shared(pointer);
+})"},
+
+    // Mbarriers. An arrival releases and a wait acquires, within the block.
+
+    {"mbarrier_init", R"(
+__device__ __forceinline__ void mbarrier_init(int64* barrier, uint32 arrivals) {
+  asm volatile("mbarrier.init.shared.b64 [%0], %1;"
+               :: "r"(shared_address(barrier)), "r"(arrivals) : "memory");
+})"},
+
+    {"mbarrier_arrive", R"(
+__device__ __forceinline__ void mbarrier_arrive(int64* barrier) {
+  asm volatile("{ .reg .b64 state; mbarrier.arrive.shared.b64 state, [%0]; }"
+               :: "r"(shared_address(barrier)) : "memory");
+})"},
+
+    {"mbarrier_arrive_after_moves", R"(
+// With .noinc this is one of the arrivals that the mbarrier was initialised to expect.
+__device__ __forceinline__ void mbarrier_arrive_after_moves(int64* barrier) {
+  asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];"
+               :: "r"(shared_address(barrier)) : "memory");
+})"},
+
+    {"mbarrier_expect_bytes", R"(
+__device__ __forceinline__ void mbarrier_expect_bytes(int64* barrier, uint32 bytes) {
+  asm volatile("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [%0], %1;"
+               :: "r"(shared_address(barrier)), "r"(bytes) : "memory");
+})"},
+
+    {"mbarrier_await", R"(
+// try_wait may sleep, but gives up after a time.
+__device__ __forceinline__ void mbarrier_await(int64* barrier, uint32 parity) {
+  uint32 passed;
+  do {
+    asm volatile("{ .reg .pred p; "
+#if __CUDA_ARCH__ >= 900
+                 "mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; "
+#else
+                 "mbarrier.test_wait.parity.shared.b64 p, [%1], %2; "
+#endif
+                 "selp.u32 %0, 1, 0, p; }"
+                 : "=r"(passed) : "r"(shared_address(barrier)), "r"(parity) : "memory");
+  } while (!passed);
+})"},
+
+    // Each thread's own loads.
+
+    {"async_move", R"(
+// Only 16 bytes may go past the L1 cache.
+template <int Bytes>
+__device__ __forceinline__ void async_move(void* to, const void* from) {
+  if constexpr (Bytes == 16) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;"
+                 :: "r"(shared_address(to)), "l"(__cvta_generic_to_global(from)) : "memory");
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;"
+                 :: "r"(shared_address(to)), "l"(__cvta_generic_to_global(from)), "n"(Bytes)
+                 : "memory");
+  }
+})"},
+
+    {"commit_moves", R"(
+__device__ __forceinline__ void commit_moves() {
+  asm volatile("cp.async.commit_group;" ::: "memory");
+})"},
+
+    {"await_moves", R"(
+template <int Pending>
+__device__ __forceinline__ void await_moves() {
+  asm volatile("cp.async.wait_group %0;" :: "n"(Pending) : "memory");
+})"},
+
+    // The copy engine's loads. A block's own shared addresses are also addresses in its cluster,
+    // and only later versions of PTX take .shared::cta for their destination.
+
+    {"proxy_fence", R"(
+// Orders both data and mbarriers in shared memory with the copy engine, if there is one.
+__device__ __forceinline__ void proxy_fence() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+#endif
+})"},
+
+    {"bulk_move", R"(
+template <typename T>
+__device__ __forceinline__ void bulk_move(T* to, const T* from, uint32 count, int64* barrier) {
+  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes "
+               "[%0], [%1], %2, [%3];"
+               :: "r"(shared_address(to)), "l"(__cvta_generic_to_global(from)),
+                  "r"(count * uint32(sizeof(T))), "r"(shared_address(barrier)) : "memory");
+})"},
+
+    {"TensorMap", R"(
+struct alignas(64) TensorMap { uint64 opaque[16]; };)"},
+
+    {"tensor_move", R"(
+// The engine reads the map from the kernel's parameters, by its generic address.
+template <typename... Origin>
+__device__ __forceinline__ void tensor_move(void* to, const TensorMap& map, int64* barrier,
+                                            Origin... origin) {
+  const int32 at[5] = {int32(origin)...};
+#define WF_TENSOR_MOVE(rank, coordinates)                                                      \
+  if constexpr (sizeof...(origin) == rank)                                                     \
+    asm volatile("cp.async.bulk.tensor." #rank "d.shared::cluster.global.tile"                 \
+                 ".mbarrier::complete_tx::bytes [%0], [%1, {" coordinates "}], [%2];"          \
+                 :: "r"(shared_address(to)), "l"(&map), "r"(shared_address(barrier)),          \
+                    "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]), "r"(at[4]) : "memory")
+  WF_TENSOR_MOVE(1, "%3");
+  WF_TENSOR_MOVE(2, "%3, %4");
+  WF_TENSOR_MOVE(3, "%3, %4, %5");
+  WF_TENSOR_MOVE(4, "%3, %4, %5, %6");
+  WF_TENSOR_MOVE(5, "%3, %4, %5, %6, %7");
+})"},
+
+    // Roles.
+
+    {"named_barrier", R"(
+// The id lies from First to Last. Given one in a register, ptxas would reserve all 16 barriers,
+// which leaves room for 4 blocks on a multiprocessor, and on some for 1.
+template <int Threads, int First, int Last = First>
+__device__ __forceinline__ void named_barrier(int id = First) {
+  if constexpr (First < Last) {
+    if (id != First) return named_barrier<Threads, First + 1, Last>(id);
+  }
+  asm volatile("barrier.sync %0, %1;" :: "n"(First), "n"(Threads) : "memory");
+})"},
+
+    {"elect_one", R"(
+__device__ __forceinline__ bool elect_one() {
+  uint32 chosen;
+  asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }"
+               : "=r"(chosen));
+  return chosen;
+})"},
+
+    {"raise_registers", R"(
+template <int Count>
+__device__ __forceinline__ void raise_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" :: "n"(Count) : "memory");
+})"},
+
+    {"lower_registers", R"(
+template <int Count>
+__device__ __forceinline__ void lower_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" :: "n"(Count) : "memory");
+})"},
+};
+
+}  // namespace
+
+std::span<const Piece> async_pieces() { return kPieces; }
+
+}  // namespace wf

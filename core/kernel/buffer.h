@@ -1,0 +1,48 @@
+// The arrays that a kernel works on.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "core/graph/dtype.h"
+#include "core/kernel/layout.h"
+
+namespace wf {
+
+constexpr int kMaxAccessBytes = 16;
+
+using BufferId = int;
+
+enum class Space { Global, Shared, Registers };
+
+// What keeps two threads' accesses to a shared buffer apart.
+enum class Sharing {
+  Block,      // barriers, which `synchronise` places
+  Group,      // likewise, but each element is touched by one compute group alone
+  Private,    // one thread alone touches each element, and a replica has elements of its own
+  Ring,       // the ring's own protocol
+  Mbarriers,  // its int64 elements are mbarriers, which only their own statements touch
+};
+
+struct Buffer {
+  std::string name;  // a C identifier of our own making, unique in the kernel
+  DType dtype = DType::F32;
+  Space space = Space::Registers;
+  int64_t size = 0;    // elements (for each thread, in registers); unused for global buffers
+  int alignment = 1;   // bytes: of a global buffer's element 0, or what the storage must give
+  int64_t offset = 0;  // bytes into the block's shared memory
+  Layout layout;       // of a register tile
+  Sharing sharing = Sharing::Block;
+  std::optional<int> storage;  // which of `register_storage` it claims, unless it has its own
+
+  int64_t bytes() const { return size * size_of(dtype); }
+};
+
+// Registers that serve several buffers, one after another.
+struct RegisterStorage {
+  int64_t bytes = 0;
+  int alignment = 1;
+};
+
+}  // namespace wf

@@ -1,0 +1,45 @@
+// A tile as one thread sees it, and the thread-level loops and branches that walk it.
+#pragma once
+
+#include "core/kernel/kernel.h"
+
+namespace wf {
+
+// The threads that execute a tile statement together: a block, or one of its roles.
+struct Team {
+  Index member;  // a variable that numbers them
+  Index rank;    // of their block in its cluster
+  int size() const { return static_cast<int>(member.range().high) + 1; }
+};
+inline Team whole_block(const Kernel& kernel) { return {kernel.thread(), kernel.rank()}; }
+inline Team role_team(const Kernel& kernel, int size) {
+  return {Index::counter("member", size), kernel.rank()};
+}
+
+Layout registers_of(const Layout& layout);
+
+// Of a lane, warp or block digit.
+Index value_of(const Team& team, const Digit& digit);
+
+// Each axis of the tile and each such digit, from the thread, the block and the register digits.
+Substitution coordinates_of(const Team& team, const Layout& layout);
+
+// The threads of a team that hold the same elements as this one.
+struct Replicas {
+  int64_t count = 1;
+  Index number;  // of this thread among them
+  Guard is_first;
+};
+Replicas replicas_of(const Team& team, const Layout& layout);
+
+// Unrolled loops, over a variable's range and over every register digit.
+Block repeat(const Index& variable, Block body);
+Block for_each_register(const Layout& layout, Block body);
+
+// Holds if the guard holds for every value of `counter`. Nothing if that cannot be written.
+std::optional<Guard> throughout(const Guard& guard, const Index& counter);
+
+Block only_if(const Guard& guard, Block then, Block otherwise = {});
+void append(Block& block, Block more);
+
+}  // namespace wf

@@ -1,0 +1,193 @@
+// The row_column family: folds along rows and down columns over one space, as in a norm's backward
+// pass. A block goes through its part of the rows in a loop. It holds `group` of them at a time as
+// the row family would, and keeps the columns' totals in registers.
+#include <algorithm>
+
+#include "core/region/dependence.h"
+#include "core/schedule/rings.h"
+#include "core/schedule/rows.h"
+#include "core/schedule/tile_program.h"
+
+namespace wf {
+namespace {
+
+constexpr int kFewestThreads = 256;
+// The totals take as many registers as the row, so a thread holds half of what the row family's do.
+constexpr int kIdealVectors = 2;
+// That the blocks of a multiprocessor load in one step. With no more, norm backward on an H100
+// takes 1.15 to 1.24 x copy without a ring and 1.05 to 1.07 with one. With 48 KB a ring loses 2%.
+constexpr int kStarvingBytes = 32 << 10;
+constexpr int kMostTotalWords = 32;  // for one vector of columns
+
+// Elements. With fewer, most of a block is idle.
+constexpr int kSmallestMatrix = 2048;
+
+struct Folds {
+  std::vector<AxisSet> rows;  // smallest first
+  AxisSet columns = 0;
+};
+
+// A fold of whole columns may take in the rows too, which gives one number.
+std::optional<Folds> sort_folds(const Region& region) {
+  Folds folds{region.reduced_sets()};
+  const auto down = std::ranges::find_if(
+      folds.rows, [&](AxisSet set) { return (set & region.fastest_axis()) == 0; });
+  if (down == folds.rows.end()) return std::nullopt;
+  folds.columns = *down;
+  std::vector<AxisSet> crossing;
+  std::erase_if(folds.rows, [&](AxisSet set) {
+    if (set & folds.columns) crossing.push_back(set);
+    return (set & folds.columns) != 0;
+  });
+  const auto fits = [&](AxisSet set) {
+    return set == folds.columns || set == (folds.columns | folds.rows.back());
+  };
+  if (folds.rows.empty() || !std::ranges::all_of(crossing, fits)) return std::nullopt;
+  return folds;
+}
+
+// Whether what follows from the columns' totals is elementwise, and needs no row.
+bool ends_with_totals(const Region& region, AxisSet columns) {
+  const std::vector<AxisSet> axes = node_axes(region);
+  std::vector<bool> after_columns(axes.size());
+  std::vector<bool> after_rows(axes.size());
+  for (size_t id = 0; id < axes.size(); ++id) {
+    const RegionNode& node = region.nodes[id];
+    for (const NodeId need : region.needs_of(node)) {
+      after_columns[id] = after_columns[id] || after_columns[need];
+      after_rows[id] = after_rows[id] || after_rows[need];
+    }
+    if (after_columns[id] && (is_fold(node) || after_rows[id] || axes[id] & columns)) return false;
+    const auto* reduction = std::get_if<Reduction>(&node.value);
+    if (reduction != nullptr && reduction->axes & columns) after_columns[id] = true;
+    if (is_fold(node)) after_rows[id] = !after_columns[id];
+  }
+  return std::ranges::all_of(region.stores, [&](const Store& store) {
+    const std::vector<NodeId> needs = needs_of(region, store);
+    return std::ranges::none_of(needs, [&](NodeId id) { return after_columns[id]; }) ||
+           ((store.axes & columns) == 0 &&
+            std::ranges::none_of(needs, [&](NodeId id) { return after_rows[id]; }));
+  });
+}
+
+// Registers for the totals of one vector of columns.
+int total_words(const Region& region, AxisSet columns, int vector) {
+  return vector * words_per_result(region, columns);
+}
+
+int choose_row_vector(const Region& region, const Folds& folds, std::optional<int> pin) {
+  int vector = choose_vector(region, folds.rows[0], pin);
+  while (!pin && vector > 1 && total_words(region, folds.columns, vector) > kMostTotalWords) {
+    vector /= 2;
+  }
+  return vector;
+}
+
+int cluster_to_hold(const Region& region, const Target& target, const Folds& folds, int vector) {
+  const int words = words_per_vector(region, streamed_loads(region), vector) +
+                    total_words(region, folds.columns, vector);
+  return Rows(region, folds.rows).cluster_to_hold(target, vector, words);
+}
+
+std::optional<std::string> decline(const Region& region, const Target& target) {
+  const std::optional<Folds> folds = sort_folds(region);
+  if (!folds) return "it does not fold both rows and columns";
+  if (auto reason = Rows::decline(region, folds->rows)) return reason;
+  if (has_scan_along(region, folds->columns) || !ends_with_totals(region, folds->columns)) {
+    return "its rows need what its columns give";
+  }
+  const AxisSet matrix = folds->columns | folds->rows.back();
+  if (matrix != region.all_axes() && region.points(matrix).constant() < kSmallestMatrix) {
+    return "its matrices are too small for a block each";
+  }
+  if (cluster_to_hold(region, target, *folds, choose_row_vector(region, *folds, {})) == 0) {
+    return "its rows and its columns' totals do not fit in registers";
+  }
+  return std::nullopt;
+}
+
+Choice choose(const Region& region, const Target& target, const Pins& pins) {
+  const Folds folds = *sort_folds(region);
+  const Rows rows(region, folds.rows);
+  const int vector = choose_row_vector(region, folds, pins.vector);
+  const int holding = cluster_to_hold(region, target, folds, vector);
+  const int cluster = choose_cluster(target, pins, holding == 0 ? target.max_cluster : holding);
+  const int ideal = pins.unroll.value_or(kIdealVectors);
+  const std::optional<Arrangement> best = rows.best(vector, cluster, ideal, pins);
+  if (!best) rows.refuse_to_hold("family=row_column", vector, cluster, pins, "leave them unpinned");
+
+  const auto width = static_cast<int>(best->width);
+  // Threads that take different rows add up their totals through shared memory.
+  const int64_t thread_bytes = 4 * best->vectors * total_words(region, folds.columns, vector);
+  const int fewest =
+      kFewestThreads * thread_bytes <= target.shared_bytes / 2 ? kFewestThreads : kWarpSize;
+  const Schedule schedule{.family = Family::RowColumn,
+                          .threads = pins.threads.value_or(block_for(width, fewest, pins)),
+                          .vector = vector,
+                          .unroll = pins.unroll.value_or(best->vectors),
+                          .cluster = cluster,
+                          .group = pins.group.value_or(rows_for_each_thread(*best, kIdealVectors)),
+                          .ring = pins.ring};
+  return {schedule, rows.facts(vector, rows.under(schedule).spans[0].share.elements())};
+}
+
+Carried carried(const Region& region, const Schedule& schedule) {
+  const int words =
+      schedule.unroll * total_words(region, sort_folds(region)->columns, schedule.vector);
+  // Threads that take different rows add up their totals through shared memory.
+  const int threads = thread_count(schedule.threads);
+  const bool exchanges = Rows(region, sort_folds(region)->rows).under(schedule).width < threads;
+  return {exchanges ? int64_t{4} * words * threads : 0, words};
+}
+
+// Registers that a thread fills with one step's rows.
+int step_words(const Region& region, const Schedule& schedule) {
+  return words_per_vector(region, streamed_loads(region), schedule.vector) * schedule.unroll *
+         *schedule.group;
+}
+
+int blocks_on_multiprocessor(const Region& region, const Target& target, const Schedule& schedule) {
+  if (schedule.ring.is_buffered()) return resident_blocks(region, target, schedule);
+  const int words = kWorkingWords + step_words(region, schedule) + carried(region, schedule).words;
+  return std::clamp(target.registers / (words * thread_count(schedule.threads)), 1,
+                    kBlocksForEachMultiprocessor);
+}
+
+bool starves(const Region& region, const Target& target, const Schedule& schedule) {
+  const int threads =
+      blocks_on_multiprocessor(region, target, schedule) * thread_count(schedule.threads);
+  return schedule.cluster == 1 && threads * step_words(region, schedule) * 4 <= kStarvingBytes;
+}
+
+// As many parts as the card runs at once, so that each block writes its totals only once.
+std::optional<Split> split(const Region& region, const Target& target, const Pins& pins) {
+  const Folds folds = *sort_folds(region);
+  const Schedule schedule = choose_schedule(Family::RowColumn, region, target, pins).schedule;
+  const int64_t others = region.points(~folds.columns & ~folds.rows.back()).constant();
+  Target usable = target;
+  usable.multiprocessors = multiprocessors_for(target, *schedule.cluster);
+  return Split{folds.columns,
+               choose_parts(region, folds.columns, others * *schedule.cluster, usable,
+                            blocks_on_multiprocessor(region, target, schedule))};
+}
+
+std::vector<Span> spans_of(const Region& region, const Schedule& schedule) {
+  const Folds folds = *sort_folds(region);
+  Arrangement arrangement = Rows(region, folds.rows).under(schedule);
+  const Share rows{1, thread_count(schedule.threads) / arrangement.width, *schedule.group};
+  std::vector<Span> spans = std::move(arrangement.spans);
+  spans.push_back({folds.columns, "row", rows, Walk::Loop});
+  spans.push_back(
+      {region.all_axes() & ~folds.columns & ~folds.rows.back(), "part", {}, Walk::Blocks});
+  return spans;
+}
+
+Kernel program(const Region& region, const Schedule& schedule) {
+  return tile_program(region, Tiling(region, spans_of(region, schedule), ring_plan_of(schedule)));
+}
+
+}  // namespace
+
+const FamilyRules kRowColumnFamily = {decline, choose, program, split, spans_of, carried, starves};
+
+}  // namespace wf

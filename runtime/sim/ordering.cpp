@@ -1,0 +1,151 @@
+#include "runtime/sim/ordering.h"
+
+#include <algorithm>
+#include <span>
+
+namespace wf::sim {
+namespace {
+
+void raise(Time& time, Time least) { time = std::max(time, least); }
+
+void raise(std::span<Time> times, std::span<const Time> least) {
+  for (size_t i = 0; i < times.size(); ++i) raise(times[i], least[i]);
+}
+
+}  // namespace
+
+Ordering::Ordering(const Program& program)
+    : program_(program),
+      threads_per_block_(program.kernel->threads()),
+      first_mbarrier_(threads_per_block_ * (program.has_async_moves ? 2 : 1)),
+      first_barrier_(first_mbarrier_ + program.mbarriers),
+      cluster_barrier_(first_barrier_ + kBarrierIds),
+      fenced_(cluster_barrier_ + 1) {
+  if (!program.needs_clocks) return;
+  empty_ = std::make_shared<const Clock>(fenced_ * (program.has_engine_loads ? 2 : 1));
+  published_.resize(program.kernel->cluster);
+  threads_.resize(published_.size() * threads_per_block_);
+}
+
+void Ordering::start_cluster(int32_t first_block) {
+  first_block_ = first_block;
+  cluster_start_ = tick();
+  std::ranges::fill(threads_, Thread{empty_});
+  std::ranges::fill(published_, empty_);
+}
+
+Ordering::SharedClock Ordering::join_block(int rank, bool whole_cluster) {
+  Gathered all = nothing();
+  const auto site_of = [&](int thread) {
+    return Site{.block = first_block_ + rank, .thread = static_cast<int16_t>(thread), .time = now_};
+  };
+  for (int i = 0; i < threads_per_block_; ++i) release(site_of(i), all);
+  if (whole_cluster) all.clock[cluster_barrier_] = now_;
+  auto clock = std::make_shared<const Clock>(std::move(all.clock));
+  for (int i = 0; i < threads_per_block_; ++i) thread_at(site_of(i)).acquired = clock;
+  return clock;
+}
+
+Time Ordering::pass_block_barrier(int rank) {
+  if (program_.needs_clocks) join_block(rank, false);
+  return tick();
+}
+
+Time Ordering::pass_cluster_barrier() {
+  for (int rank = 0; rank < std::ssize(published_); ++rank) {
+    published_[rank] = join_block(rank, true);
+  }
+  return tick();
+}
+
+Site Ordering::as_async_move(Site site) const {
+  site.agent = static_cast<int16_t>(threads_per_block_ + site.thread);
+  return site;
+}
+
+// With a time of its own, it is later than the phases before it and earlier than the end of its
+// own.
+Site Ordering::as_engine_load(Site site, int mbarrier) {
+  site.agent = static_cast<int16_t>(mbarrier_agent(mbarrier));
+  site.time = tick();
+  return site;
+}
+
+bool Ordering::is_published(const Site& earlier, int half) const {
+  return earlier.time >= cluster_start_ &&
+         earlier.time <= (*published_[earlier.block - first_block_])[half + earlier.agent];
+}
+
+bool Ordering::is_fenced(const Site& earlier, const Site& now) const {
+  if (is_engine_load(earlier)) return true;
+  const Thread& thread = thread_at(now);
+  const Clock& clock = *thread.acquired;
+  if (earlier.block != now.block) {
+    return earlier.time <= clock[fenced_ + cluster_barrier_] || is_published(earlier, fenced_);
+  }
+  if (earlier.time <= clock[fenced_ + earlier.agent]) return true;
+  return earlier.thread == now.thread &&
+         earlier.time <= (earlier.agent == now.thread ? thread.fenced : thread.landed_and_fenced);
+}
+
+bool Ordering::has_passed(const Site& earlier, const Clock& clock) const {
+  return earlier.time <= clock[earlier.thread] ||
+         (program_.has_async_moves && earlier.time <= clock[threads_per_block_ + earlier.thread]);
+}
+
+bool Ordering::has_passed(const Site& earlier, const Site& now) const {
+  return earlier.thread == now.thread || has_passed(earlier, *thread_at(now).acquired);
+}
+
+void Ordering::pass_on_acquired(const Thread& thread, Gathered& into) const {
+  if (thread.acquired == into.last_joined) return;
+  raise(into.clock, *thread.acquired);
+  into.last_joined = thread.acquired;
+}
+
+void Ordering::release(const Site& site, Gathered& into) const {
+  const Thread& thread = thread_at(site);
+  pass_on_acquired(thread, into);
+  const int moves = threads_per_block_ + site.thread;
+  raise(into.clock[site.thread], site.time);
+  if (program_.has_async_moves) raise(into.clock[moves], thread.landed);
+  if (!program_.has_engine_loads) return;
+  raise(into.clock[fenced_ + site.thread], thread.fenced);
+  if (program_.has_async_moves) raise(into.clock[fenced_ + moves], thread.landed_and_fenced);
+}
+
+void Ordering::release_async_moves(const Site& site, Gathered& into) const {
+  pass_on_acquired(thread_at(site), into);
+  raise(into.clock[threads_per_block_ + site.thread], site.time);
+}
+
+Ordering::SharedClock Ordering::complete(Gathered& gathered, int agent) {
+  gathered.clock[agent] = tick();
+  return std::make_shared<const Clock>(gathered.clock);
+}
+
+void Ordering::acquire(const Site& site, const SharedClock& clock) {
+  SharedClock& acquired = thread_at(site).acquired;
+  if (acquired != joined_.from || clock != joined_.with) {
+    Clock both = *acquired;
+    raise(both, *clock);
+    joined_ = {acquired, clock,
+               both == *clock ? clock : std::make_shared<const Clock>(std::move(both))};
+  }
+  acquired = joined_.result;
+}
+
+void Ordering::fence(const Site& site) {
+  if (!program_.has_engine_loads) return;
+  Thread& thread = thread_at(site);
+  thread.fenced = site.time;
+  thread.landed_and_fenced = thread.landed;
+  if (thread.acquired != with_fence_.from) {
+    Clock clock = *thread.acquired;
+    raise(std::span(clock).subspan(fenced_), *thread.acquired);
+    with_fence_ = {thread.acquired, nullptr, std::make_shared<const Clock>(std::move(clock))};
+  }
+  thread.acquired = with_fence_.result;
+}
+
+}  // namespace wf::sim

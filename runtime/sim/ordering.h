@@ -1,0 +1,116 @@
+// Happens-before, for kernels in which more than whole-block barriers order accesses.
+//
+// Every access has an agent and a time. An agent is a thread, a thread's AsyncMoves, or the engine
+// loads that count towards one mbarrier. A clock holds, for each agent, the time up to which its
+// accesses are in order, and again the time up to which a proxy fence has followed them. A clock
+// never changes once threads hold it, so those that have acquired the same things share one.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "runtime/sim/fault.h"
+
+namespace wf::sim {
+
+constexpr int kBarrierIds = 16;  // of which 0 is the block's own
+
+class Ordering {
+ public:
+  using Clock = std::vector<Time>;
+  using SharedClock = std::shared_ptr<const Clock>;
+
+  // What the arrivals at one mbarrier or barrier have released so far.
+  struct Gathered {
+    Clock clock;
+    SharedClock last_joined;  // the next lane most likely has it too
+  };
+
+  explicit Ordering(const Program& program);
+
+  // A warp takes a new time after each release, so that what it does later is not covered.
+  Time tick() { return ++now_; }
+  Time cluster_start() const { return cluster_start_; }
+  void start_cluster(int32_t first_block);
+  // These return the time at which the threads go on.
+  Time pass_block_barrier(int rank);
+  Time pass_cluster_barrier();
+
+  // The same execution, as an access that another agent makes for the thread.
+  Site as_async_move(Site site) const;
+  Site as_engine_load(Site site, int mbarrier);
+  bool is_engine_load(const Site& site) const { return site.agent >= first_mbarrier_; }
+  int mbarrier_agent(int mbarrier) const { return first_mbarrier_ + mbarrier; }
+  int barrier_agent(int id) const { return first_barrier_ + id; }
+
+  // Whether the earlier access has finished, as far as the thread at `now` can know.
+  bool precedes(const Site& earlier, const Site& now) const {
+    if (earlier.block != now.block) return is_published(earlier, 0);
+    if (earlier.agent == now.thread) return true;
+    const Thread& thread = thread_at(now);
+    return earlier.time <= (*thread.acquired)[earlier.agent] ||
+           (earlier.agent == threads_per_block_ + now.thread && earlier.time <= thread.landed);
+  }
+  // For an access that precedes: whether a proxy fence lies on the way.
+  bool is_fenced(const Site& earlier, const Site& now) const;
+  // Whether a thread of the same block is known to have got past a statement. That is less than
+  // `precedes`: an arrival after AsyncMoves shows it, and releases none of the thread's accesses.
+  bool has_passed(const Site& earlier, const Clock& clock) const;
+  bool has_passed(const Site& earlier, const Site& now) const;
+  // Whether the thread has acquired the phase that `complete` ended at this time, or a later one.
+  bool has_acquired(int agent, Time completed, const Site& now) const {
+    return completed <= (*thread_at(now).acquired)[agent];
+  }
+
+  Gathered nothing() const { return {*empty_, empty_}; }
+  void release(const Site& site, Gathered& into) const;
+  void release_async_moves(const Site& site, Gathered& into) const;
+  SharedClock complete(Gathered& gathered, int agent);
+  void acquire(const Site& site, const SharedClock& clock);
+  // The thread has waited for its AsyncMoves up to this time.
+  void land_async_moves(const Site& site, Time until) { thread_at(site).landed = until; }
+  void fence(const Site& site);
+
+ private:
+  // What a thread knows of itself stays out of its clock, which it could otherwise not share.
+  struct Thread {
+    SharedClock acquired;
+    Time landed = 0;
+    Time fenced = 0;
+    Time landed_and_fenced = 0;
+  };
+
+  // The last clock that was made, for the other lanes that need the same one.
+  struct Derived {
+    SharedClock from, with, result;
+  };
+
+  size_t position(const Site& site) const {
+    return static_cast<size_t>(site.block - first_block_) * threads_per_block_ + site.thread;
+  }
+  Thread& thread_at(const Site& site) { return threads_[position(site)]; }
+  const Thread& thread_at(const Site& site) const { return threads_[position(site)]; }
+  bool is_published(const Site& earlier, int half) const;
+  void pass_on_acquired(const Thread& thread, Gathered& into) const;
+  SharedClock join_block(int rank, bool whole_cluster);
+
+  const Program& program_;
+  int threads_per_block_;
+  // Places in a clock. The threads come first, and then their AsyncMoves if there are any.
+  int first_mbarrier_;
+  int first_barrier_;
+  int cluster_barrier_;
+  int fenced_;  // where the second half begins, which only kernels with engine loads have
+
+  Time now_ = 0;
+  Time cluster_start_ = 0;
+  int32_t first_block_ = 0;
+  SharedClock empty_;
+  std::vector<Thread> threads_;  // of the whole cluster, or none if the kernel needs no clocks
+  std::vector<SharedClock> published_;  // for each rank, its clock at the last cluster barrier
+  Derived joined_;
+  Derived with_fence_;
+};
+
+}  // namespace wf::sim
