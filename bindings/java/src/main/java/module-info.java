@@ -1,0 +1,4 @@
+/** Fused GPU kernels on your own buffers. */
+module warpfuse {
+  exports warpfuse;
+}

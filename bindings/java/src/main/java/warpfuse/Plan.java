@@ -1,0 +1,132 @@
+package warpfuse;
+
+import java.util.List;
+import java.util.Objects;
+import java.util.stream.IntStream;
+
+/** The kernels that one call would launch, from {@link Program#explain}. */
+public final class Plan implements AutoCloseable {
+  private final Handle handle;
+  private final String report;
+
+  Plan(long pointer) {
+    handle = new Handle("plan", pointer, Capi::delete_wf_plan);
+    report = handle.apply(Capi::wf_plan_report);
+  }
+
+  /** The kernels, in the order of their launches. */
+  public List<Kernel> kernels() {
+    int count = handle.apply(Capi::wf_plan_kernel_count).intValue();
+    return IntStream.range(0, count).mapToObj(position -> new Kernel(handle, position)).toList();
+  }
+
+  /** The bytes of scratch memory that the call takes from the device's pool. */
+  public long scratchBytes() {
+    return handle.apply(Capi::wf_plan_scratch_size);
+  }
+
+  /** A report for people to read. */
+  @Override
+  public String toString() {
+    return report;
+  }
+
+  @Override
+  public void close() {
+    handle.close();
+  }
+
+  /** One kernel of a plan, which must still be open. */
+  public static final class Kernel {
+    private final Handle plan;
+    private final int position;
+
+    private Kernel(Handle plan, int position) {
+      this.plan = plan;
+      this.position = position;
+    }
+
+    /** The name that a profiler shows. */
+    public String name() {
+      return text("name");
+    }
+
+    /** Its kind, such as "pointwise" or "row". */
+    public String family() {
+      return text("family");
+    }
+
+    /** Every choice that was made for it, in a form that can be pinned. */
+    public Schedule schedule() {
+      return Schedule.parse(text("schedule"));
+    }
+
+    /** Why it is not part of another kernel. */
+    public String reason() {
+      return text("reason");
+    }
+
+    /** What it computes. */
+    public String region() {
+      return text("region");
+    }
+
+    /** The names of the lowering passes, in order. */
+    public List<String> passes() {
+      return List.of(text("passes").split(" "));
+    }
+
+    /** The kernel IR after one of the {@link #passes}. */
+    public String ir(String pass) {
+      return text("ir." + Objects.requireNonNull(pass));
+    }
+
+    /** Its CUDA C++. */
+    public String source() {
+      return text("source");
+    }
+
+    /** Its PTX, which needs NVRTC. */
+    public String ptx() {
+      return text("ptx");
+    }
+
+    /** The blocks in its grid. */
+    public long blocks() {
+      return number("blocks");
+    }
+
+    /** The threads in a block. */
+    public int threads() {
+      return (int) number("threads");
+    }
+
+    /** The shared memory of a block. */
+    public int sharedBytes() {
+      return (int) number("shared_bytes");
+    }
+
+    /** The bytes that it reads and writes in the device's memory. */
+    public long bytes() {
+      return number("bytes");
+    }
+
+    /** The registers of a thread, which needs NVRTC. */
+    public int registers() {
+      return (int) number("registers");
+    }
+
+    /** The bytes that a thread spills, which needs NVRTC. */
+    public int spillBytes() {
+      return (int) number("spill_bytes");
+    }
+
+    private String text(String key) {
+      return plan.apply(pointer -> Capi.wf_plan_kernel_text(pointer, position, key));
+    }
+
+    private long number(String key) {
+      return plan.apply(pointer -> Capi.wf_plan_kernel_number(pointer, position, key));
+    }
+  }
+}
