@@ -1,0 +1,224 @@
+"""How a graph is cut into programs, what a call costs, and the report."""
+
+import re
+import runpy
+import subprocess
+import sys
+import weakref
+from pathlib import Path
+
+import pytest
+import torch
+import torch.nn.functional as F
+import warpfuse as wf
+from torch.utils._python_dispatch import TorchDispatchMode
+from warpfuse.torch import Fallback, Report
+
+from compiling import MATMULS, agree, check, compile_for, each_device
+
+ROOT = Path(__file__).parents[3]
+MM = ["aten.mm.default"]
+
+
+def matrices(device, count, **settings):
+    torch.manual_seed(0)
+    return [
+        torch.randn(8, 8, device=device).div(3).requires_grad_(**settings) for _ in range(count)
+    ]
+
+
+@each_device
+def test_a_gated_mlp_is_one_program_forward_and_two_backward(device):
+    def mlp(x, gate, up, down):
+        return (F.silu(x @ gate) * (x @ up)) @ down
+
+    assert check(device, mlp, *matrices(device, 4), left=MM).programs == 3
+
+
+@each_device
+def test_work_on_both_sides_of_a_matmul_shares_a_program(device):
+    def around(x, w):
+        y = x.sin()
+        return y @ w, y.sum(0)
+
+    inputs = matrices(device, 2, requires_grad=False)
+    assert check(device, around, *inputs, left=MM).programs == 1
+
+
+@each_device
+def test_views_alone_need_no_program(device):
+    def views(x, w):
+        return (x.t()[2:] @ w.view(4, 16).view(8, 8)).unsqueeze(0)
+
+    assert check(device, views, *matrices(device, 2, requires_grad=False), left=MM).programs == 0
+
+
+launches_at_marks = []
+
+
+@torch.library.custom_op("warpfuse_tests::mark", mutates_args=())
+def mark(label: int) -> None:
+    launches_at_marks.append(wf.stats().launches)
+
+
+mark.register_fake(lambda label: None)
+torch.fx.node.has_side_effect(torch.ops.warpfuse_tests.mark.default)
+
+
+@each_device
+def test_no_work_moves_past_an_op_that_is_there_for_its_effect(device):
+    """PyTorch's ops that change the stream, or wait for an event, are of this kind."""
+
+    def marked(x):
+        mark(0)
+        y = x.sin()
+        mark(1)
+        y = y.cos()
+        mark(2)
+        return y
+
+    launches_at_marks.clear()
+    (x,) = matrices(device, 1, requires_grad=False)
+    torch.testing.assert_close(compile_for(device, marked)(x), x.sin().cos())
+    assert [count - launches_at_marks[0] for count in launches_at_marks] == [0, 1, 2]
+
+
+class Products(TorchDispatchMode):
+    """Counts the most results of matmuls that are alive at once."""
+
+    def __init__(self):
+        super().__init__()
+        self.memories, self.most = [], 0
+
+    @classmethod
+    def ignore_compile_internals(cls):
+        return True
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **(kwargs or {}))
+        if str(function) in MATMULS:
+            self.memories.append(weakref.ref(result.untyped_storage()))
+            self.most = max(self.most, sum(each() is not None for each in self.memories))
+        return result
+
+
+@each_device
+@pytest.mark.parametrize(("reduce", "most"), [(torch.sum, 1), (torch.sin, 4)])
+def test_a_program_does_not_hoard_its_inputs(reduce, most, device):
+    def accumulate(*weights):
+        return sum(reduce(w @ w) for w in weights)
+
+    compiled, inputs = compile_for(device, accumulate), matrices(device, 12, requires_grad=False)
+    agree(compiled, accumulate, *inputs)
+    with Products() as products:
+        compiled(*inputs)
+    assert len(products.memories) == 12 and products.most <= most
+
+
+@each_device
+def test_a_saved_tensor_is_freed_during_the_backward_pass(device):
+    def chain(x, w):
+        for _ in range(4):
+            x = x @ w
+        return x
+
+    compiled, inputs = compile_for(device, chain), matrices(device, 2)
+    compiled(*inputs).sum().backward()
+    with Products() as products:
+        compiled(*inputs).sum().backward()
+    # Three are saved. Each step back makes two, and frees the last step's and one that was saved.
+    assert len(products.memories) == 12 and products.most <= 7
+
+
+@each_device
+def test_a_loss_saves_its_narrow_logits_and_not_their_float32_softmax(device):
+    def loss(x, w, labels):
+        return F.cross_entropy((x @ w).float(), labels)
+
+    x, w = (torch.ones(shape, device=device).bfloat16() for shape in [(16, 2), (2, 64)])
+    compiled, sizes = compile_for(device, loss), []
+    with torch.autograd.graph.saved_tensors_hooks(lambda t: sizes.append(t.nbytes), id):
+        compiled(x, w.requires_grad_(), torch.arange(16, device=device))
+    assert max(sizes) == 16 * 64 * x.itemsize
+
+
+@each_device
+def test_warm_calls_run_none_of_warpfuses_python(device, monkeypatch):
+    def step(state, x, *others):
+        state.mul_(0.5)
+        return (x.t() * sum(others)).softmax(0)
+
+    compiled = compile_for(device, step)
+    inputs = [torch.ones(8, device=device), *matrices(device, 70)]
+    assert agree(compiled, step, *inputs).programs <= 5
+    monkeypatch.setattr(wf.Program, "_call", None)
+    agree(compiled, step, *inputs)
+
+
+@pytest.mark.gpu
+def test_a_replayed_cuda_graph_drops_other_elements():
+    compiled, x = compile_for("cuda", lambda x: F.dropout(x, 0.5)), torch.ones(999, device="cuda")
+    compiled(x)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        y = compiled(x)
+    graph.replay()
+    first = y.clone()
+    graph.replay()
+    assert set(y.tolist()) == {0, 2} and not torch.equal(first, y)
+
+
+def test_the_report_counts_each_graph_that_ran_once():
+    def mixed(x):
+        return (x @ x @ x).exp().sort().values, x.cfloat() * 2
+
+    compiled, x = compile_for("cpu", mixed), torch.rand(3, 3)
+    with Report() as before:
+        pass
+    compiled(x)
+    with Report() as report:
+        compiled(x)
+        compiled(x)
+    assert (before.programs, before.fallbacks) == (0, ())
+    assert report.fallbacks[0] == Fallback("aten.mm.default", "PyTorch's matmuls are faster", 2)
+    assert str(report).splitlines() == [
+        "graphs: 1, warpfuse programs: 1, ops left to PyTorch: 5",
+        "    2  aten.mm.default        PyTorch's matmuls are faster",
+        "    1  aten.sort.default      warpfuse has no rule for it",
+        "    1  aten._to_copy.default  a tensor has dtype torch.complex64",
+        "    1  aten.mul.Tensor        a tensor has dtype torch.complex64",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"mode": "max-autotune"}, "no mode 'max-autotune'"),
+        ({"options": {"maths": "precise"}}, "maths"),
+        ({"options": {"math": "sloppy"}}, "sloppy"),
+    ],
+)
+def test_an_unknown_setting_is_an_error(settings, message):
+    torch.compiler.reset()
+    with pytest.raises(torch._dynamo.exc.BackendCompilerFailed, match=message):
+        torch.compile(lambda x: x @ x, backend="warpfuse", **settings)(torch.ones(2))
+
+
+def test_importing_warpfuse_does_not_import_pytorch():
+    command = [sys.executable, "-c", "import sys, warpfuse; print('torch' in sys.modules)"]
+    assert subprocess.check_output(command, text=True) == "False\n"
+
+
+def test_the_manuals_snippet_prints_what_the_manual_says(capsys):
+    manual = (ROOT / "docs/torch.md").read_text()
+    source, printed = re.findall(r"```\w+\n(.*?)```", manual, re.DOTALL)
+    torch.compiler.reset()
+    exec(source, {})
+    assert capsys.readouterr().out == printed
+
+
+def test_the_example_trains(capsys):
+    torch.compiler.reset()
+    runpy.run_path(str(ROOT / "examples/python/torch_compile.py"))
+    output = capsys.readouterr().out
+    assert "aten.mm.default" in output and "matches eager" in output
