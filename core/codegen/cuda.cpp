@@ -38,6 +38,7 @@ class CudaPrinter final : Printer {
     indent(1);
     define_index(kernel().thread(), thread_number());
     define_index(Kernel::block(), "blockIdx.x");
+    define_leads();
     declare_buffers();
     indent(-1);
     line("");
@@ -62,6 +63,14 @@ class CudaPrinter final : Printer {
     if (y > 1) number += text(" + {} * threadIdx.y", x);
     if (z > 1) number += text(" + {} * threadIdx.z", x * y);
     return number;
+  }
+
+  void define_leads() {
+    for (const Buffer& each : kernel().buffers) {
+      if (!each.lead) continue;
+      define_index(*each.lead,
+                   text("(uint64){} % {} / {}", each.name, kMaxAccessBytes, size_of(each.dtype)));
+    }
   }
 
   void declare_buffers() {
@@ -157,6 +166,8 @@ class CudaPrinter final : Printer {
   void print(const InitMbarrier& init) {
     line("mbarrier_init({}, {});", pointer(init.mbarrier), init.arrivals);
   }
+
+  void print(const PublishMbarriers&) { line("publish_mbarriers();"); }
 
   void print(const Arrive& arrive) {
     line("mbarrier_arrive{}({});", arrive.after == Arrive::After::AsyncMoves ? "_after_moves" : "",

@@ -84,6 +84,8 @@ void Printer::print_inside(const Block& block) {
 
 void Printer::print_branch(const std::string& condition, const Block& then,
                            const Block& otherwise) {
+  if (then.empty() && !otherwise.empty())
+    return print_branch(text("!({})", condition), otherwise, {});
   line("if ({}) {{", condition);
   print_inside(then);
   if (!otherwise.empty()) {

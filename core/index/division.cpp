@@ -171,6 +171,16 @@ std::optional<Index> rejoin_division(const Index& sum) {
   return std::nullopt;
 }
 
+Index without_remainders(const Index& index, int64_t modulus) {
+  for (const ScaledRemainder& remainder : remainders_in(index)) {
+    const int64_t scale = std::gcd(remainder.scale.divisor(), modulus);
+    if (remainder.divisor.divisor() % (modulus / scale) != 0) continue;
+    return without_remainders(index - remainder.term, modulus) +
+           without_remainders(remainder.scale * remainder.dividend, modulus);
+  }
+  return index;
+}
+
 Index operator/(const Index& dividend, const Index& divisor) {
   if (divisor == 1) return dividend;
   const Range divisors = divisor_range(divisor);

@@ -91,6 +91,10 @@ constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 Index product(std::span<const Index> factors);
 
+// The same modulo `modulus`, with x for each x % a that differs from it by a multiple of that. So
+// x - x % 8 becomes 0, and shows that 8 divides it.
+Index without_remainders(const Index& index, int64_t modulus);
+
 // The same operation as `atom`, which is not a variable, on other operands.
 Index rebuild(const Atom& atom, std::span<const Index> operands);
 

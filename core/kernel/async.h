@@ -22,6 +22,10 @@ struct InitMbarrier {
   int arrivals;  // in each phase
 };
 
+// Lets every thread of the cluster use the mbarriers that this one has initialised, once the
+// Rendezvous that follows has ended.
+struct PublishMbarriers {};
+
 // Arrives after the thread's accesses so far, or else whenever its AsyncMoves so far have landed.
 struct Arrive {
   enum class After { Accesses, AsyncMoves };
@@ -39,7 +43,8 @@ struct ExpectBytes {
 // the completed phase's arrivals, and the bytes that it counted, are then in order.
 struct AwaitPhase {
   Mbarrier mbarrier;
-  Index parity;  // 0 or 1
+  Index parity;            // 0 or 1
+  bool for_peers = false;  // whether other blocks' stores count towards it
 };
 
 // Each thread's own loads (cp.async) -----------------------------------------------------------

@@ -35,6 +35,9 @@ struct Buffer {
   Layout layout;       // of a register tile
   Sharing sharing = Sharing::Block;
   std::optional<int> storage;  // which of `register_storage` it claims, unless it has its own
+  // Of a global buffer: a variable that holds by how many elements its element 0 lies past a
+  // multiple of kMaxAccessBytes. With it, addresses may prove more than `alignment` does.
+  std::optional<Index> lead;
 
   int64_t bytes() const { return size * size_of(dtype); }
 };

@@ -68,7 +68,8 @@ std::string buffer_line(const Kernel& kernel, BufferId id) {
   const Buffer& buffer = kernel.buffers[id];
   const std::string typed = text("{}: {}", buffer.name, name_of(buffer.dtype));
   if (buffer.space == Space::Global) {
-    return text("global {} align {}{}", typed, buffer.alignment,
+    return text("global {} align {}{}{}", typed, buffer.alignment,
+                buffer.lead ? ", past a boundary by " + buffer.lead->name() : "",
                 kernel.writes(id) ? ", written" : "");
   }
   const std::string array = text("{}[{}] align {}", typed, buffer.size, buffer.alignment);
@@ -279,6 +280,7 @@ std::string headline(const Kernel& kernel, const Statement& statement) {
       },
       [](const CommitMoves&) { return std::string("commit_moves"); },
       [](const AwaitMoves& await) { return text("await_moves but {}", await.pending); },
+      [](const PublishMbarriers&) { return std::string("publish_mbarriers"); },
       [](const ProxyFence&) { return std::string("proxy_fence"); },
       [&](const BulkMove& move) {
         return text("bulk_move {} <- {} x{} on {}", element(move.to, move.to_index),

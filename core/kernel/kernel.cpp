@@ -145,4 +145,19 @@ void for_each_statement(const Block& block, const std::function<void(const State
   }
 }
 
+bool any_statement(const Block& block, const std::function<bool(const Statement&)>& holds) {
+  bool found = false;
+  for_each_statement(block, [&](const Statement& statement) { found = found || holds(statement); });
+  return found;
+}
+
+LocalId first_free_local(const Block& block) {
+  LocalId free = 0;
+  for_each_statement(block, [&](const Statement& statement) {
+    if (const auto* let = std::get_if<Let>(&statement.kind()))
+      free = std::max(free, let->local + 1);
+  });
+  return free;
+}
+
 }  // namespace wf

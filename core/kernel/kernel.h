@@ -14,6 +14,7 @@
 #include "core/kernel/async.h"
 #include "core/kernel/buffer.h"
 #include "core/kernel/buffering.h"
+#include "core/kernel/launch_kind.h"
 #include "core/region/expression.h"
 
 namespace wf {
@@ -98,7 +99,8 @@ struct Copy {
   Guard guard;
   std::vector<Binding> bindings;
   Combine combine = Combine::Replace;  // of a store to global memory
-  bool to_cluster = false;  // of a store to shared memory: it goes to that of every block
+  bool to_cluster = false;            // of a store to shared memory: it goes to that of every block
+  std::optional<Mbarrier> counts_on;  // of such a store, as in Move
   // Of a load from global memory without bindings: each step of the loop needs new elements, and
   // nothing in the kernel changes them before it.
   bool streams = false;
@@ -193,6 +195,9 @@ struct Move {
   int count;                           // elements
   Combine combine = Combine::Replace;  // any other stores one element to global memory
   std::optional<Index> peer;  // the rank whose shared memory a store goes to, if not its own
+  // Of a store of 4 bytes or more to a peer, which may be the block itself. It lands later, and its
+  // bytes count towards that block's mbarrier. What came before it is in order once the phase ends.
+  std::optional<Mbarrier> counts_on;
 };
 
 // Zeroes the registers that a Move of the same index and count would fill.
@@ -247,11 +252,12 @@ struct Roles {
   Block compute;
 };
 
-struct Statement : std::variant<For, Barrier, Rendezvous, Copy, Map, Reduce, Prefix, Mma, Let, If,
-                                LetIndex, LetLeast, LetLookup, LetQuotient, Write, Move, Clear,
-                                Prefetch, KeepPacked, Claim, NamedBarrier, Elect, SetRegisters,
-                                Roles, InitMbarrier, Arrive, ExpectBytes, AwaitPhase, AsyncMove,
-                                CommitMoves, AwaitMoves, ProxyFence, BulkMove, TensorMove> {
+struct Statement
+    : std::variant<For, Barrier, Rendezvous, Copy, Map, Reduce, Prefix, Mma, Let, If, LetIndex,
+                   LetLeast, LetLookup, LetQuotient, Write, Move, Clear, Prefetch, KeepPacked,
+                   Claim, NamedBarrier, Elect, SetRegisters, Roles, InitMbarrier, PublishMbarriers,
+                   Arrive, ExpectBytes, AwaitPhase, AsyncMove, CommitMoves, AwaitMoves, ProxyFence,
+                   BulkMove, TensorMove> {
   using variant::variant;
   const variant& kind() const { return *this; }
   variant& kind() { return *this; }
@@ -278,11 +284,13 @@ struct Kernel {
   Index blocks = 1;  // in terms of `sizes`
   std::optional<Index> most_blocks;                    // likewise: no more than these are launched
   std::array<int, 3> block_shape = {kWarpSize, 1, 1};  // whole warps in all, or one thread
-  int cluster = 1;           // consecutive blocks that run together; it divides `blocks`
-  int resident_blocks = 0;   // that must fit on a multiprocessor together, if any number must
-  RolePlan roles;            // at the tile level
-  std::vector<Edge> edges;   // likewise
-  int launch_registers = 0;  // for each thread, if any statement sets them
+  int cluster = 1;  // consecutive blocks that run together; it divides `blocks`
+  LaunchKind launch = LaunchKind::Ordinary;
+  int resident_blocks = 0;    // that must fit on a multiprocessor together, if any number must
+  RolePlan roles;             // at the tile level
+  std::vector<Edge> edges;    // likewise
+  bool is_realigned = false;  // so that edges cut vectors in most tiles, and not only in the last
+  int launch_registers = 0;   // for each thread, if any statement sets them
   int64_t shared_bytes = 0;
   std::vector<RegisterStorage> register_storage;
   Block body;
@@ -324,7 +332,11 @@ std::vector<const Block*> inner_blocks(const Statement& statement);
 // tensors behind maps.
 std::vector<BufferId> buffers_of(const Statement& statement);
 
+// The lowest number above those of all the locals of a thread-level block.
+LocalId first_free_local(const Block& block);
+
 // Calls `visit` on every statement, outer ones first.
 void for_each_statement(const Block& block, const std::function<void(const Statement&)>& visit);
+bool any_statement(const Block& block, const std::function<bool(const Statement&)>& holds);
 
 }  // namespace wf

@@ -1,5 +1,6 @@
 #include "core/kernel/vector_width.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "core/kernel/kernel.h"
@@ -10,7 +11,11 @@ int vector_width(const Index& address, const Index& step, DType dtype, int align
   const Index start = address - step;
   if (start.mentions(step)) return 1;
   const int64_t aligned = std::gcd(alignment, kMaxAccessBytes) / size_of(dtype);
-  return static_cast<int>(std::gcd(std::gcd(aligned, step.range().high + 1), start.divisor()));
+  const int64_t most = std::gcd(aligned, step.range().high + 1);
+  const int64_t plain = std::gcd(most, start.divisor());
+  if (plain == most) return static_cast<int>(most);
+  return static_cast<int>(
+      std::max(plain, std::gcd(most, without_remainders(start, most).divisor())));
 }
 
 }  // namespace wf

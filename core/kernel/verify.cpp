@@ -22,6 +22,9 @@ class Verifier : VerifyContext {
     if (const std::optional<Index>& most = kernel().most_blocks) use(*most);
     check_tensor_maps(*this);
     define(Kernel::block(), Known::AtRunTime);
+    for (const Buffer& each : kernel().buffers) {
+      if (each.lead) define(*each.lead, Known::AtRunTime);
+    }
     if (level_ == Level::Thread) define(kernel().thread(), Known::AtRunTime);
     check(kernel().body);
     if (level_ == Level::Thread) verify_sharing(kernel());

@@ -27,5 +27,6 @@ void check_async(const VerifyContext& at, const SetRegisters& set);
 // These have no operands.
 inline void check_async(const VerifyContext& /*at*/, const CommitMoves& /*commit*/) {}
 inline void check_async(const VerifyContext& /*at*/, const ProxyFence& /*fence*/) {}
+inline void check_async(const VerifyContext& /*at*/, const PublishMbarriers& /*publish*/) {}
 
 }  // namespace wf

@@ -26,7 +26,7 @@ void VerifyContext::expect_dtype(std::string_view what, DType actual, DType expe
 }
 
 void VerifyContext::expect_aligned(const Buffer& end, int64_t bytes) const {
-  if (alignment_of(end) < bytes) {
+  if (alignment_of(end) < bytes && !end.lead) {
     reject("it needs alignment {}, but {} is aligned to {}", bytes, end.name, alignment_of(end));
   }
 }

@@ -34,6 +34,9 @@ void check_buffer(const Kernel& kernel, const Buffer& buffer) {
   if (buffer.sharing != Sharing::Block && buffer.space != Space::Shared) {
     reject(kernel, "{} has a rule for sharing, but is not in shared memory", buffer.name);
   }
+  if (buffer.lead && buffer.space != Space::Global) {
+    reject(kernel, "{} has a lead, but is not in global memory", buffer.name);
+  }
   if (buffer.sharing == Sharing::Mbarriers && buffer.dtype != DType::I64) {
     reject(kernel, "the mbarriers of {} are {}, not int64", buffer.name, name_of(buffer.dtype));
   }

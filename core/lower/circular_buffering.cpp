@@ -109,12 +109,10 @@ bool is_specialized(const For& loop) {
 }
 
 bool has_roles(const Block& body) {
-  bool found = false;
-  for_each_statement(body, [&](const Statement& statement) {
+  return any_statement(body, [](const Statement& statement) {
     const auto* loop = std::get_if<For>(&statement.kind());
-    found = found || (loop != nullptr && is_specialized(*loop));
+    return loop != nullptr && is_specialized(*loop);
   });
-  return found;
 }
 
 // Gives each role its own copy of a specialized loop, and of the loops around it.

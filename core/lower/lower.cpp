@@ -27,6 +27,8 @@ constexpr std::array kPasses = {
     Pass{"roles", assign_roles, Machine::Gpu},
     Pass{"edges", separate_whole_tiles, Machine::Cpu},
     Pass{"distribute", distribute, Machine::Any},
+    Pass{"peel", peel_edges, Machine::Gpu},
+    Pass{"defer", defer_cut_loads, Machine::Gpu},
     Pass{"positions", split_positions, Machine::Gpu},
     Pass{"storage", assign_storage, Machine::Gpu},
     Pass{"tidy", tidy, Machine::Any},
@@ -41,6 +43,7 @@ Kernel lower(std::string name, const Region& region, const Schedule& schedule, c
   kernel.block_shape = schedule.threads;
   if (schedule.ring.is_buffered())
     kernel.resident_blocks = resident_blocks(region, target, schedule);
+  kernel.is_realigned = schedule.realign.value_or(Realign::None) != Realign::None;
   kernel.roles = role_plan_of(schedule);
   kernel = lower(std::move(kernel), observer);
   if (kernel.shared_bytes > target.shared_bytes) {

@@ -66,8 +66,9 @@ int width_along(const Index& digit, const Index& address, const Buffer& memory) 
   for (; width > 1; width /= 2) {
     const Index element = Index::counter("element", width);
     const Index first = Index::counter("piece", size / width) * width;
-    const Index each = substitute(address, {{digit, first + element}});
-    if (vector_width(each, element, memory.dtype, memory.alignment) == width) break;
+    const Index each = substitute(address, {{digit, first + element}}) + memory.lead.value_or(0);
+    const int alignment = memory.lead ? kMaxAccessBytes : memory.alignment;
+    if (vector_width(each, element, memory.dtype, alignment) == width) break;
   }
   return width;
 }

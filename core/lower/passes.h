@@ -31,6 +31,15 @@ Kernel separate_whole_tiles(Kernel kernel);
 // Turns tile statements into each thread's own loops, guards, vector moves and shuffles.
 Kernel distribute(Kernel kernel);
 
+// In a realigned kernel, keeps the tests for edges off the common path. An unrolled loop is cut
+// into the runs over which ranges prove the same tests. A vector that moves by elements is tested
+// once, and each element only if that fails.
+Kernel peel_edges(Kernel kernel);
+
+// In a realigned kernel, loads the vectors that an edge cuts after all the whole ones near them. To
+// pack a cut one's elements a warp must wait for them, and would start no other load until then.
+Kernel defer_cut_loads(Kernel kernel);
+
 // In a kernel that draws random bits, writes each position as a group and a place in it that is
 // constant once loops are unrolled. The CUDA compiler then runs Philox once for the whole group.
 Kernel split_positions(Kernel kernel);

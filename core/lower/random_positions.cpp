@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <bit>
 
 #include "core/lower/passes.h"
@@ -64,16 +63,12 @@ class Splitter {
 }  // namespace
 
 Kernel split_positions(Kernel kernel) {
-  bool draws = false;
-  LocalId last = 0;
-  for_each_statement(kernel.body, [&](const Statement& statement) {
+  const bool draws = any_statement(kernel.body, [](const Statement& statement) {
     const auto* let = std::get_if<Let>(&statement.kind());
-    if (let == nullptr) return;
-    const auto* apply = std::get_if<Apply>(&let->value);
-    draws = draws || (apply != nullptr && apply->op == Op::RandomBits);
-    last = std::max(last, let->local);
+    const auto* apply = let ? std::get_if<Apply>(&let->value) : nullptr;
+    return apply != nullptr && apply->op == Op::RandomBits;
   });
-  if (draws) Splitter(last + 1).rewrite(kernel.body);
+  if (draws) Splitter(first_free_local(kernel.body)).rewrite(kernel.body);
   return kernel;
 }
 

@@ -36,7 +36,8 @@ Replicas replicas_of(const Team& team, const Layout& layout);
 Block repeat(const Index& variable, Block body);
 Block for_each_register(const Layout& layout, Block body);
 
-// Holds if the guard holds for every value of `counter`. Nothing if that cannot be written.
+// Holds only if the guard holds for every value of `counter`, and exactly then unless that stands
+// in a division. Nothing if it cannot be written.
 std::optional<Guard> throughout(const Guard& guard, const Index& counter);
 
 Block only_if(const Guard& guard, Block then, Block otherwise = {});

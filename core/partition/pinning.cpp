@@ -33,6 +33,8 @@ constexpr std::array kOptionalKeys = {
         "split",
         "reductions that neither nest, scan nor finish a split, outside the general family"),
     optional_key<&Pins::tile, &Schedule::tile>("tile", "the matmul family"),
+    optional_key<&Pins::realign, &Schedule::realign>(
+        "realign", "the pointwise, row, column and row_column families"),
 };
 
 Pins overlay(Pins all, const Pins& own) {
@@ -45,6 +47,9 @@ Pins overlay(Pins all, const Pins& own) {
   if (own.group) all.group = own.group;
   if (own.split) all.split = own.split;
   if (own.tile) all.tile = own.tile;
+  if (own.realign) all.realign = own.realign;
+  if (own.exchange) all.exchange = own.exchange;
+  if (own.launch) all.launch = own.launch;
   // A kernel that asks for no ring takes none of the keys that would describe one.
   if (own.ring.buffering == Buffering::None) all.ring = {};
   for_each_ring_key(

@@ -112,14 +112,9 @@ void rearrange_axes(Region& region, const std::vector<size_t>& order) {
 
 void join_axes(Region& region, AxisSet axes) {
   if (std::has_single_bit(axes)) return;
-  const std::vector<Axis> parts = region.axes_in(axes);
-  std::vector<Index> extents;
-  for (const Axis& part : parts) extents.push_back(part.extent);
-  const int64_t extent = product(extents).constant();
-  const Index joined = Index::counter(parts[0].variable.name() + "_joined", extent);
-  const std::vector<Index> coordinates = unflatten(joined, extents);
-  Substitution apart;
-  for (size_t i = 0; i < parts.size(); ++i) apart.emplace_back(parts[i].variable, coordinates[i]);
+  const int64_t extent = region.points(axes).constant();
+  const Index joined = Index::counter(region.axes_in(axes)[0].variable.name() + "_joined", extent);
+  const Substitution apart = region.coordinates(axes, joined);
   transform_indices(region, [&](const Index& index) { return substitute(index, apart); });
 
   const AxisSet last = std::bit_floor(axes);

@@ -27,14 +27,20 @@ bool fits_in_32_bits(const Index& index) {
   return total <= kMaxNarrowIndex;
 }
 
-// A guard keeps the threads past the end from forming an address, but quotients are computed ahead
-// of the guards, and an IndexValue has none.
-bool unguarded_fit_in_32_bits(const Region& region, int64_t tile) {
+// Lets each axis run so far past its end.
+Substitution overhanging(const Region& region, int64_t count) {
   Substitution overhang;
   for (const Axis& axis : region.axes) {
     overhang.emplace_back(axis.variable, Index::counter(axis.variable.name() + "_past",
-                                                        axis.extent.constant() + tile));
+                                                        axis.extent.constant() + count));
   }
+  return overhang;
+}
+
+// A guard keeps the threads past the end from forming an address, but quotients are computed ahead
+// of the guards, and an IndexValue has none.
+bool unguarded_fit_in_32_bits(const Region& region, int64_t tile) {
+  const Substitution overhang = overhanging(region, tile);
   const auto fits = [&](const Index& operand) {
     return fits_in_32_bits(substitute(operand, overhang));
   };
@@ -51,10 +57,18 @@ bool unguarded_fit_in_32_bits(const Region& region, int64_t tile) {
   return narrow;
 }
 
+// A row past the end has a skew too. A tile has few rows if they are long.
+bool skew_fits_in_32_bits(const Region& region, int64_t tile) {
+  if (!region.anchor) return true;
+  const int64_t rows = ceil_div(tile, region.axes.back().extent.constant());
+  return fits_in_32_bits(substitute(region.anchor->address, overhanging(region, rows)));
+}
+
 DType index_dtype_for(const Region& region, int64_t tile) {
   bool narrow = fits_in_32_bits(region.points(region.all_axes()));
   for_each_index(region, [&](const Index& index) { narrow = narrow && fits_in_32_bits(index); });
-  return narrow && unguarded_fit_in_32_bits(region, tile) ? DType::I32 : DType::I64;
+  narrow = narrow && unguarded_fit_in_32_bits(region, tile) && skew_fits_in_32_bits(region, tile);
+  return narrow ? DType::I32 : DType::I64;
 }
 
 class Generaliser {
@@ -79,6 +93,7 @@ class Generaliser {
   struct Known {
     int64_t value;
     Index expression;
+    bool always_serves = false;  // also where a multiple is wanted that it does not show
   };
 
   void forget_alignments() {
@@ -97,20 +112,27 @@ class Generaliser {
 
   std::vector<Axis> general_axes() {
     std::vector<Axis> axes = result_.region.axes;
-    Known dense = {1, 1};
+    Known dense = {1, 1, true};
     for (size_t i = axes.size(); i-- > 0;) {
       const int64_t value = axes[i].extent.constant();
       const int64_t bound = facts_.bounds.empty() ? 0 : facts_.bounds[i];
-      const bool whole_vectors = i + 1 == axes.size() && value % facts_.vector == 0;
-      const Index extent =
-          value == bound ? value : new_size(value, whole_vectors ? facts_.vector : 1, bound);
+      const Index extent = value == bound        ? value
+                           : i + 1 < axes.size() ? new_size(value, 1, bound)
+                                                 : row_length(value, bound);
       const Index variable = Index::counter(text("a{}", i), extent.range().high);
       renames_.emplace_back(axes[i].variable, variable);
       axes[i] = {variable, extent};
-      dense = {dense.value * value, dense.expression * extent};
+      dense = {dense.value * value, dense.expression * extent,
+               dense.always_serves && (facts_.flat & axis_bit(i)) != 0};
       if (i > 0) strides_.push_back(dense);
     }
     return axes;
+  }
+
+  Index row_length(int64_t value, int64_t bound) {
+    const int64_t multiple = std::gcd(value, facts_.vector);
+    const bool matters = multiple == facts_.vector || facts_.flat != 0;
+    return new_size(value, matters ? multiple : 1, bound, facts_.least);
   }
 
   std::vector<Lookup> general_lookups() {
@@ -127,10 +149,11 @@ class Generaliser {
     return result_.region.index_dtype == DType::I32 ? kMaxNarrowIndex : Range::kUnbounded;
   }
 
-  Index new_size(int64_t value, int64_t multiple, int64_t bound = 0) {
+  Index new_size(int64_t value, int64_t multiple, int64_t bound = 0, int64_t least = 1) {
     Region& region = result_.region;
     if (bound == 0) bound = largest_index();
-    const Index size = Index::variable(text("n{}", region.sizes.size()), {1, bound / multiple});
+    const Index size = Index::variable(text("n{}", region.sizes.size()),
+                                       {ceil_div(least, multiple), bound / multiple});
     region.sizes.push_back(size);
     result_.sizes.push_back(value / multiple);
     return size * multiple;
@@ -142,7 +165,8 @@ class Generaliser {
     if (value < 0) return -number(kind, -value, vector);
     const int64_t multiple = std::gcd(value, vector);
     for (const Known& known : kind) {
-      if (known.value == value && known.expression.divisor() % multiple == 0) {
+      if (known.value == value &&
+          (known.always_serves || known.expression.divisor() % multiple == 0)) {
         return known.expression;
       }
     }
@@ -181,6 +205,7 @@ class Generaliser {
 }  // namespace
 
 Canonical canonicalize(Region region, const Facts& facts, int64_t tile) {
+  region.anchor = facts.anchor;
   region.index_dtype = index_dtype_for(region, tile);
   return Generaliser(std::move(region), facts).run();
 }

@@ -19,6 +19,11 @@ struct Facts {
   // For each axis the largest extent that the kernel serves, or 0 for any. An extent that reaches
   // its bound is fixed. An empty list bounds none.
   std::vector<int64_t> bounds;
+  int64_t least = 1;  // the smallest extent of the fastest axis that it serves
+  // Axes that vectors run across. A stride that is dense over them stays a product of their
+  // extents, even if that hides what divides it.
+  AxisSet flat = 0;
+  std::optional<Access> anchor;  // see Region
 };
 
 struct Canonical {

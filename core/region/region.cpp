@@ -90,6 +90,16 @@ Index Region::points(AxisSet set) const {
   return count;
 }
 
+Substitution Region::coordinates(AxisSet set, const Index& position) const {
+  const std::vector<Axis> chosen = axes_in(set);
+  std::vector<Index> extents(chosen.size());
+  std::ranges::transform(chosen, extents.begin(), &Axis::extent);
+  const std::vector<Index> values = unflatten(position, extents);
+  Substitution result;
+  for (size_t i = 0; i < chosen.size(); ++i) result.emplace_back(chosen[i].variable, values[i]);
+  return result;
+}
+
 std::vector<const Lookup*> Region::lookups_in(const Access& access) const {
   return mentioned_lookups(*this, access.address, access.guard);
 }
@@ -146,6 +156,17 @@ std::vector<AxisSet> Region::reduced_sets() const {
   return sets;
 }
 
+Index lead_of(const Region& region, int tensor, int vector) {
+  const auto [dtype, alignment] = region.tensors[tensor];
+  if (alignment >= std::min(vector * size_of(dtype), Tensor::kMostAlignment)) return 0;
+  return Index::counter(text("lead{}", tensor), Tensor::kMostAlignment / size_of(dtype));
+}
+
+Index skew_of(const Region& region, const Access& access, int vector) {
+  const Index start = substitute(access.address, {{region.axes.back().variable, 0}});
+  return (start + lead_of(region, access.tensor, vector)) % vector;
+}
+
 std::vector<NodeId> operands_of(const RegionNode& node) {
   if (const auto* apply = std::get_if<Apply>(&node.value)) return apply->operands;
   if (const auto* reduction = std::get_if<Reduction>(&node.value)) return {reduction->operand};
@@ -179,6 +200,7 @@ void transform_indices(Region& region, const std::function<Index(const Index&)>&
     if (auto* value = std::get_if<IndexValue>(&node.value)) value->index = change(value->index);
   }
   for (Store& store : region.stores) change_access(store.access);
+  if (region.anchor) change_access(*region.anchor);
 }
 
 std::string to_string(const Region& region) {
@@ -188,7 +210,8 @@ std::string to_string(const Region& region) {
     lines += text("order: {}\n", kOrders.at(static_cast<size_t>(region.order)));
   }
   for (const Index& size : region.sizes) {
-    lines += text("size {} <= {}\n", size.name(), size.range().high);
+    const auto [low, high] = size.range();
+    lines += text("size {} <= {}{}\n", size.name(), high, low > 1 ? text(" and >= {}", low) : "");
   }
   for (const Axis& axis : region.axes) {
     lines += text("axis {} < {}\n", axis.variable.name(), to_string(axis.extent));
@@ -197,6 +220,7 @@ std::string to_string(const Region& region) {
     const Tensor& tensor = region.tensors[i];
     lines += text("tensor{}: {}, aligned to {}\n", i, name_of(tensor.dtype), tensor.alignment);
   }
+  if (region.anchor) lines += text("skewed to suit {}\n", access_text(*region.anchor));
   for (size_t i = 0; i < region.nodes.size(); ++i) {
     const RegionNode& node = region.nodes[i];
     lines += text("%{}: {} = {}\n", i, name_of(node.dtype), node_text(region, node));

@@ -4,6 +4,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -24,6 +25,7 @@ struct Axis {
 };
 
 struct Tensor {
+  static constexpr int kMostAlignment = 16;
   DType dtype;
   int alignment;  // of element 0, in bytes
 };
@@ -100,6 +102,9 @@ struct Region {
   std::vector<Lookup> lookups;
   std::vector<Store> stores;
   FoldOrder order = FoldOrder::Free;
+  // Of a canonical region whose rows are skewed: the access whose vectors start at their
+  // boundaries.
+  std::optional<Access> anchor;
 
   AxisSet all_axes() const { return axis_bit(axes.size()) - 1; }
   // These see through lookups.
@@ -110,6 +115,8 @@ struct Region {
   bool are_fastest(AxisSet set) const { return std::has_single_bit(all_axes() - set + 1); }
   std::vector<Axis> axes_in(AxisSet set) const;
   Index points(AxisSet set) const;
+  // Each axis of the set, from a position that counts through them in row-major order.
+  Substitution coordinates(AxisSet set, const Index& position) const;
 
   std::vector<const Lookup*> lookups_in(const Access& access) const;
   std::vector<const Lookup*> lookups_in(const RegionNode& node) const;
@@ -126,6 +133,14 @@ struct Region {
   // The different sets of axes that reductions and scans fold over, smallest first.
   std::vector<AxisSet> reduced_sets() const;
 };
+
+// By how many elements a tensor's element 0 lies past a multiple of `vector`, but for whole
+// vectors: 0 if its alignment says so, and else a variable.
+Index lead_of(const Region& region, int tensor, int vector);
+
+// By how many elements the access's row, along the fastest axis, starts past a multiple of
+// `vector`.
+Index skew_of(const Region& region, const Access& access, int vector);
 
 // The nodes that `node` reads.
 std::vector<NodeId> operands_of(const RegionNode& node);

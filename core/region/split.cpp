@@ -84,7 +84,10 @@ class Rewrite {
 class Splitter {
  public:
   Splitter(BoundRegion whole, Split split)
-      : whole_(std::move(whole)), region_(whole_.region), of_products_(split.of_products) {
+      : whole_(std::move(whole)),
+        region_(whole_.region),
+        of_products_(split.of_products),
+        phases_(split.phases) {
     add_part_axis(split);
     axes_ = node_axes(region_);
     for (NodeId id = 0; id < std::ssize(region_.nodes); ++id) stages_.push_back(stage_of(id));
@@ -250,8 +253,11 @@ class Splitter {
     const AxisSet cut = axis_bit(cut_.axis);
     const Axis whole =
         std::exchange(region.axes[cut_.axis], {Index::counter("within", cut_.chunk), cut_.chunk});
-    const Index position =
-        region.axes_in(part_)[0].variable * cut_.chunk + region.axes[cut_.axis].variable;
+    const Index part = region.axes_in(part_)[0].variable;
+    // The phase is part % phases_, but written without a remainder the parts of one chunk show that
+    // they lie side by side.
+    const Index turn = part / phases_ * (cut_.chunk - 1) + region.axes[cut_.axis].variable;
+    const Index position = turn * phases_ + part;
     within_ = Guard::less(position, whole.extent);
 
     // Ranges proved things of the whole axis, which the last part may pass the end of.
@@ -331,6 +337,7 @@ class Splitter {
   BoundRegion whole_;
   Region& region_;  // with an axis for the parts, which nothing mentions
   bool of_products_;
+  int phases_;
   AxisSet split_ = 0;
   AxisSet part_ = 0;
   Cut cut_ = {};
@@ -357,6 +364,13 @@ int useful_parts(const Region& region, AxisSet axes, int64_t wanted) {
 SplitRegion split_region(const BoundRegion& whole, Split split,
                          const std::function<int(DType, int64_t)>& allocate) {
   return Splitter(whole, split).run(allocate);
+}
+
+Region partial_region(const Region& whole, Split split) {
+  BoundRegion unbound{whole};
+  unbound.memories.resize(whole.tensors.size());
+  unbound.scalars.resize(whole.scalars.size());
+  return split_region(unbound, split, [](DType, int64_t) { return 0; }).partial.region;
 }
 
 }  // namespace wf

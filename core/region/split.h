@@ -16,6 +16,9 @@ struct Split {
   AxisSet axes;  // every fold has all of them or none, and none that has them is a scan
   int parts;
   bool of_products = false;  // every fold is a sum of products, and must stay one in each part
+  // So many parts take turns along the one split axis, whose stride times this is whole vectors.
+  // All of a part's rows then lie alike towards the vectors' boundaries. It divides `parts`.
+  int phases = 1;
 };
 
 // At most `wanted`, and few enough that no part is empty.
@@ -31,5 +34,8 @@ struct SplitRegion {
 // `allocate` gives the number of a new piece of memory for so many elements, aligned to 16 bytes.
 SplitRegion split_region(const BoundRegion& whole, Split split,
                          const std::function<int(DType, int64_t)>& allocate);
+
+// The first of those alone, for a heuristic to look at.
+Region partial_region(const Region& whole, Split split);
 
 }  // namespace wf

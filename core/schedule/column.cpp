@@ -9,6 +9,7 @@
 #include "core/schedule/family.h"
 #include "core/schedule/rings.h"
 #include "core/schedule/tile_program.h"
+#include "core/schedule/vectors.h"
 
 namespace wf {
 namespace {
@@ -47,9 +48,14 @@ std::optional<std::string> decline(const Region& region, const Target& /*target*
   return sets == 0 ? "it has no reduction" : "its reductions fold different axes";
 }
 
-int choose_column_vector(const Region& region, const Pins& pins) {
-  // Every axis counts, so that no vector hangs over the end of one row and into the next part.
-  int vector = choose_vector(region, region.all_axes(), pins.vector);
+Leeway leeway_of(const Region& region) {
+  const AxisSet folded = folded_axes(region);
+  if (folds_fastest(region)) return {folded, folded == region.fastest_axis()};
+  return {region.all_axes() & ~folded, true};
+}
+
+// `vector`, or as much of it as suits a thread's results.
+int narrow_to_group(const Region& region, int vector, const Pins& pins) {
   if (folds_fastest(region)) return vector;
   if (!pins.group && !pins.vector) {
     const int words = words_per_result(region, folded_axes(region));
@@ -81,8 +87,8 @@ BlockShape choose_threads(const Region& region, const Target& target, const Sche
     const int x = covering(ceil_div(steps, schedule.vector), kThreads);
     return {x, std::max(covering(groups, kThreads / x), kWarpSize / x), 1};
   }
-  int x = covering(ceil_div(region.points(side_by_side(region)).constant(), *schedule.group),
-                   kMostLanes);
+  const AxisSet along = schedule.realign == Realign::Flat ? ~folded : side_by_side(region);
+  int x = covering(ceil_div(region.points(along).constant(), *schedule.group), kMostLanes);
   while (x > kFewestLanes && groups / x < target.multiprocessors && steps >= 2 * kThreads / x)
     x /= 2;
   const bool has_room =
@@ -111,14 +117,20 @@ std::vector<Span> spans_of(const Region& region, const Schedule& schedule) {
   const Share columns{schedule.vector, x, *schedule.group / schedule.vector};
   // A ring's tile should be a box, so it keeps to one part of a split, or to one plane.
   const AxisSet kept = region.all_axes() & ~folded;
-  const AxisSet across = schedule.ring.is_buffered() ? side_by_side(region) : kept;
+  const AxisSet across = schedule.realign == Realign::Skew ? region.fastest_axis()
+                         : schedule.ring.is_buffered()     ? side_by_side(region)
+                                                           : kept;
   return {{across, "col", columns, Walk::Blocks},
           {folded, "row", {1, int64_t{y} * z, schedule.unroll}, Walk::Loop},
           {kept & ~across, "plane", {}, Walk::Blocks}};
 }
 
 Choice choose(const Region& region, const Target& target, const Pins& pins) {
-  Schedule schedule{.family = Family::Column, .vector = choose_column_vector(region, pins)};
+  // Every axis counts, so that no vector hangs over the end of one row and into the next part.
+  const Vectors vectors = choose_vectors(region, region.all_axes(), leeway_of(region), pins);
+  Schedule schedule{.family = Family::Column,
+                    .vector = narrow_to_group(region, vectors.width, pins),
+                    .realign = vectors.realign};
   const int natural = folds_fastest(region) ? 1 : schedule.vector;
   schedule.group = pins.group.value_or(natural);
   int words = words_per_vector(region, streamed_loads(region), schedule.vector);
@@ -136,12 +148,10 @@ Choice choose(const Region& region, const Target& target, const Pins& pins) {
   schedule.threads = pins.threads.value_or(choose_threads(region, target, schedule));
   if (!pins.threads && thread_count(schedule.threads) == kWarpSize)
     schedule.threads[1] *= pins.ring.groups();
-  return {schedule, {schedule.vector}};
+  return {schedule, vectors.add_to({schedule.vector})};
 }
 
-std::optional<Split> split(const Region& region, const Target& target, const Pins& pins) {
-  const AxisSet folded = folded_axes(region);
-  if (has_scan_along(region, folded)) return std::nullopt;
+int count_parts(const Region& region, const Target& target, const Pins& pins) {
   // On a card of one multiprocessor no block is narrowed to fill it, which is the parts' job.
   Target single = target;
   single.multiprocessors = 1;
@@ -153,7 +163,13 @@ std::optional<Split> split(const Region& region, const Target& target, const Pin
   }
   const int each = schedule.ring.is_buffered() ? resident_blocks(region, target, schedule)
                                                : kBlocksForEachMultiprocessor;
-  return Split{folded, choose_parts(region, folded, blocks, target, each)};
+  return choose_parts(region, folded_axes(region), blocks, target, each);
+}
+
+std::optional<Split> split(const Region& region, const Target& target, const Pins& pins) {
+  const AxisSet folded = folded_axes(region);
+  if (has_scan_along(region, folded)) return std::nullopt;
+  return split_in_phases(kColumnFamily, region, folded, target, pins, count_parts);
 }
 
 // The results also cross the block through shared memory.

@@ -88,9 +88,6 @@ int words_per_vector(const Region& region, const std::vector<const Access*>& loa
 // Registers that one result of each reduction or scan over exactly `axes` takes.
 int words_per_result(const Region& region, AxisSet axes);
 
-// Whether `access` can move whole vectors, in as few pieces as their size allows.
-bool moves_vectors(const Region& region, const Access& access, int vector);
-
 // The pinned cluster, which the target must allow, or else `fallback`.
 int choose_cluster(const Target& target, const Pins& pins, int fallback);
 
@@ -99,8 +96,10 @@ int choose_cluster(const Target& target, const Pins& pins, int fallback);
 int choose_parts(const Region& region, AxisSet axes, int64_t blocks, const Target& target,
                  int each = kBlocksForEachMultiprocessor);
 
-// The vector for the span `axes`: the pinned one, or else what suits the largest access. It is 1
-// unless the span holds the fastest axis.
-int choose_vector(const Region& region, AxisSet axes, std::optional<int> pin);
+// The split of `axes` into as many parts as `count_parts` wants. Where it gives the family wider
+// vectors, the parts are in phases, and `count_parts` is asked how far to cut up each phase.
+Split split_in_phases(const FamilyRules& rules, const Region& region, AxisSet axes,
+                      const Target& target, const Pins& pins,
+                      int (*count_parts)(const Region&, const Target&, const Pins&));
 
 }  // namespace wf

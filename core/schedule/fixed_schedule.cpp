@@ -5,6 +5,7 @@
 
 #include "core/region/dependence.h"
 #include "core/schedule/rows.h"
+#include "core/schedule/vectors.h"
 
 namespace wf {
 namespace {

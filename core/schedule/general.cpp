@@ -2,6 +2,7 @@
 // single op at any shape and stride, so that every other family may decline.
 #include "core/schedule/family.h"
 #include "core/schedule/tile_program.h"
+#include "core/schedule/vectors.h"
 
 namespace wf {
 namespace {

@@ -7,6 +7,7 @@
 #include "core/schedule/family.h"
 #include "core/schedule/rings.h"
 #include "core/schedule/tile_program.h"
+#include "core/schedule/vectors.h"
 
 namespace wf {
 namespace {
@@ -42,10 +43,20 @@ AxisSet repeating_axes(const Region& region) {
   return 0;
 }
 
+AxisSet repeating_axes(const Region& region, const Schedule& schedule) {
+  return schedule.realign == Realign::Flat ? 0 : repeating_axes(region);
+}
+
+// Unasked, flat vectors do not take the place of a shared table.
+Leeway leeway_of(const Region& region, const Pins& pins) {
+  const bool may_flatten = pins.realign || repeating_axes(region) == 0;
+  return {may_flatten ? region.all_axes() : 0, region.axes.size() == 1};
+}
+
 int unroll_for_loads(const Region& region, int vector, int wanted_bytes) {
   int bytes = 0;
   for (const Access* load : streamed_loads(region)) {
-    bytes += vector * size_of(region.tensors[load->tensor].dtype);
+    bytes += vector * element_bytes(region, *load);
   }
   const bool gathers = std::ranges::count(region.lookups, region.all_axes(), &Lookup::axes) > 0;
   return std::clamp((gathers ? kGatherBytes : wanted_bytes) / std::max(bytes, vector), 1,
@@ -58,7 +69,7 @@ int choose_unroll(const Region& region, const Target& target, const Schedule& sc
   const int64_t sweep = int64_t{thread_count(schedule.threads)} * schedule.vector;
   int unroll =
       unroll_for_loads(region, schedule.vector, buffered ? kBufferedLoadBytes : kLoadBytes);
-  if (const AxisSet repeating = repeating_axes(region)) {
+  if (const AxisSet repeating = repeating_axes(region, schedule)) {
     const int64_t rows = region.points(repeating).constant();
     if (points / rows < sweep) return 1;
     unroll = static_cast<int>(std::min<int64_t>(rows, std::max(unroll, kRowsForEachTable)));
@@ -68,16 +79,18 @@ int choose_unroll(const Region& region, const Target& target, const Schedule& sc
 
 Choice choose(const Region& region, const Target& target, const Pins& pins) {
   const bool buffered = pins.ring.is_buffered();
+  const Vectors vectors = choose_vectors(region, region.all_axes(), leeway_of(region, pins), pins);
   Schedule schedule{
       .family = Family::Pointwise,
       .threads = pins.threads.value_or(BlockShape{buffered ? kBufferedThreads : kThreads, 1, 1}),
-      .vector = choose_vector(region, region.all_axes(), pins.vector)};
+      .vector = vectors.width,
+      .realign = vectors.realign};
   schedule.unroll = pins.unroll.value_or(choose_unroll(region, target, schedule, buffered));
-  return {schedule, {schedule.vector}};
+  return {schedule, vectors.add_to({schedule.vector})};
 }
 
 std::vector<Span> spans_of(const Region& region, const Schedule& schedule) {
-  const AxisSet rows = schedule.unroll > 1 ? repeating_axes(region) : 0;
+  const AxisSet rows = schedule.unroll > 1 ? repeating_axes(region, schedule) : 0;
   const Share items{schedule.vector, thread_count(schedule.threads),
                     rows == 0 ? schedule.unroll : 1};
   return {{region.all_axes() & ~rows, "item", items, Walk::Blocks},

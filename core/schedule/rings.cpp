@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "core/error.h"
+#include "core/schedule/vectors.h"
 
 namespace wf {
 namespace {
@@ -26,12 +27,6 @@ bool asks_for_roles(const RingKeys& pins) {
 
 bool asks_for_pipeline(const RingKeys& pins) { return pins.tail || pins.slot_release; }
 
-bool asks_for_ring(const RingKeys& pins) {
-  if (pins.is_buffered() || pins.load > LoadKind::Plain) return true;
-  return asks_for_roles(pins) || asks_for_pipeline(pins) || pins.stages || pins.prefetch ||
-         pins.cache_in_registers || pins.issuers || pins.blocks;
-}
-
 bool asks_for_engine(const RingKeys& pins) {
   return pins.load ? uses_engine(*pins.load) : pins.slot_release || pins.issuers;
 }
@@ -47,7 +42,7 @@ std::vector<const Access*> ring_loads(const Region& region) {
 int elements_for(const Region& region, int bytes) {
   int fewest = 0;
   for (const Access* load : ring_loads(region)) {
-    const int count = std::max(1, bytes / size_of(region.tensors[load->tensor].dtype));
+    const int count = std::max(1, bytes / element_bytes(region, *load));
     const bool rises =
         !region.axes.empty() && load->address.coefficient(region.axes.back().variable) == 1;
     if (count > 1 && !(rises && moves_vectors(region, *load, count))) continue;
@@ -58,8 +53,7 @@ int elements_for(const Region& region, int bytes) {
 
 int64_t point_bytes(const Region& region) {
   int64_t bytes = 0;
-  for (const Access* load : ring_loads(region))
-    bytes += size_of(region.tensors[load->tensor].dtype);
+  for (const Access* load : ring_loads(region)) bytes += element_bytes(region, *load);
   return bytes;
 }
 
@@ -116,8 +110,7 @@ bool has_long_runs(const Region& region, const Access& load, const Span& first) 
     if (load.address.coefficient(axis.variable) != run) return false;
     run *= axis.extent.constant();
   }
-  const int64_t bytes =
-      std::min(run, first.share.elements()) * size_of(region.tensors[load.tensor].dtype);
+  const int64_t bytes = std::min(run, first.share.elements()) * element_bytes(region, load);
   return bytes >= kShortestBulkBytes;
 }
 
@@ -161,7 +154,9 @@ int64_t block_registers(const Region& region, const Schedule& schedule) {
 // Unasked, a ring is only for loads that the engine is sure to take.
 bool gains_from_ring(const Region& region, const Target& target, const Schedule& schedule) {
   const auto rule = gpu_rules_of(schedule.family).starves;
-  if (rule == nullptr || !rule(region, target, schedule)) return false;
+  if (rule == nullptr || schedule.realign != Realign::None || !rule(region, target, schedule)) {
+    return false;
+  }
   const auto is_cut = [&](const Access* load) {
     return (region.axes_of(load->guard) & region.fastest_axis()) != 0;
   };
@@ -226,11 +221,20 @@ void check_hardware(const Schedule& schedule, const Target& target) {
 
 }  // namespace
 
+bool asks_for_ring(const RingKeys& pins) {
+  if (pins.is_buffered() || pins.load > LoadKind::Plain) return true;
+  return asks_for_roles(pins) || asks_for_pipeline(pins) || pins.stages || pins.prefetch ||
+         pins.cache_in_registers || pins.issuers || pins.blocks;
+}
+
 std::optional<std::string> why_unbuffered(Family family, const Region& region, const Target& target,
                                           const Pins& pins) {
   if (!asks_for_ring(pins.ring)) return std::nullopt;
   if (rules_of(family, target).spans == nullptr)
     return text("the {} family has no rings", name_of(family));
+  if (pins.realign.value_or(Realign::None) != Realign::None) {
+    return "a ring takes rows as they lie; try realign=none";
+  }
   if (ring_loads(region).empty()) return "it has no load that streams through all its axes";
   if (asks_for_engine(pins.ring) && target.capability < 90) {
     return text("bulk and tma loads need sm_90 or later, and this is {}; try load=cp_async",

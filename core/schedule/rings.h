@@ -11,6 +11,9 @@ namespace wf {
 // Registers that a thread needs besides those for its tiles and totals.
 constexpr int kWorkingWords = 40;
 
+// Whether any of these pins calls for a ring.
+bool asks_for_ring(const RingKeys& pins);
+
 // Why a kernel cannot be buffered as the pins ask, if they ask and it cannot.
 std::optional<std::string> why_unbuffered(Family family, const Region& region, const Target& target,
                                           const Pins& pins);

@@ -6,6 +6,7 @@
 #include "core/region/dependence.h"
 #include "core/schedule/rings.h"
 #include "core/schedule/rows.h"
+#include "core/schedule/staging.h"
 #include "core/schedule/tile_program.h"
 
 namespace wf {
@@ -26,6 +27,15 @@ constexpr int64_t kExchangeBytes = 8 * (kMaxThreads / kWarpSize) * kMaxCluster;
 
 Rows rows_of(const Region& region) { return {region, region.reduced_sets()}; }
 
+Rows rows_of(const Region& region, const Schedule& schedule) {
+  return {region, region.reduced_sets(), schedule};
+}
+
+Vectors vectors_for(const Region& region, const Pins& pins) {
+  const Rows rows = rows_of(region);
+  return choose_vectors(region, rows.innermost(), rows.leeway(), pins);
+}
+
 int ideal_unroll(const Region& region, int vector) {
   return std::clamp(kIdealWords / words_per_vector(region, streamed_loads(region), vector), 2, 8);
 }
@@ -41,8 +51,9 @@ bool reduces_everything(const Region& region, const Rows& rows) {
 }
 
 // The blocks in whose registers a row could wait, or 0 if it should not or cannot.
-int cluster_for_registers(const Region& region, const Rows& rows, const Target& target,
-                          int vector) {
+int cluster_for_registers(const Region& region, const Target& target, const Vectors& vectors) {
+  const int vector = vectors.width;
+  const Rows rows(region, region.reduced_sets(), slack_of(vectors.realign, vector));
   const int cluster = rows.cluster_to_hold(target, vector, rows.held_words(vector));
   if (rows.nested()) return cluster;
   const bool needless = cluster > 1 && stashed_loads(region).empty();
@@ -53,8 +64,7 @@ std::optional<std::string> decline(const Region& region, const Target& target) {
   const std::vector<AxisSet> sets = region.reduced_sets();
   if (sets.empty()) return "it has no reduction";
   if (auto reason = Rows::decline(region, sets)) return reason;
-  if (sets.size() > 1 && cluster_for_registers(region, {region, sets}, target,
-                                               choose_vector(region, sets[0], {})) == 0) {
+  if (sets.size() > 1 && cluster_for_registers(region, target, vectors_for(region, {})) == 0) {
     return "its reductions nest, and its rows do not fit in registers";
   }
   return std::nullopt;
@@ -65,9 +75,9 @@ std::optional<Split> split(const Region& region, const Target& target, const Pin
   if (rows.nested() || has_scan_along(region, rows.axes())) return std::nullopt;
   const int64_t count = region.points(region.all_axes() & ~rows.axes()).constant();
   const int parts = choose_parts(region, rows.axes(), count * pins.cluster.value_or(1), target);
-  const bool stays_whole =
-      parts == 1 || pins.resident.value_or(Resident::Reread) != Resident::Reread ||
-      cluster_for_registers(region, rows, target, choose_vector(region, rows.axes(), {})) > 0;
+  const bool stays_whole = parts == 1 ||
+                           pins.resident.value_or(Resident::Reread) != Resident::Reread ||
+                           cluster_for_registers(region, target, vectors_for(region, {})) > 0;
   return Split{rows.axes(), stays_whole ? 1 : parts};
 }
 
@@ -81,8 +91,7 @@ std::optional<Choice> in_registers(const Region& region, const Rows& rows, Sched
   schedule.threads = pins.threads.value_or(block_for(width, kFewestThreads, pins));
   schedule.unroll = pins.unroll.value_or(best->vectors * rows_for_each_thread(*best, ideal));
   schedule.resident = Resident::Registers;
-  return Choice{schedule,
-                rows.facts(schedule.vector, rows.under(schedule).spans[0].share.elements())};
+  return Choice{schedule, rows.facts(schedule)};
 }
 
 Share loop_share(const Schedule& schedule) {
@@ -99,8 +108,8 @@ int64_t stash_bytes(const Region& region, const Schedule& schedule) {
   if (schedule.resident != Resident::Shared) return 0;
   int64_t element_bytes = 0;
   for (const NodeId id : stashed_loads(region)) element_bytes += size_of(region.nodes[id].dtype);
-  return in_whole_steps(rows_of(region), schedule) / *schedule.cluster * schedule.ring.groups() *
-         element_bytes;
+  return in_whole_steps(rows_of(region, schedule), schedule) / *schedule.cluster *
+         schedule.ring.groups() * element_bytes;
 }
 
 std::optional<Choice> in_shared(const Region& region, const Rows& rows, const Target& target,
@@ -129,17 +138,19 @@ std::optional<Choice> in_shared(const Region& region, const Rows& rows, const Ta
        bytes(), rows.length(), *schedule.cluster, target.architecture, target.shared_bytes);
 }
 
-Choice choose(const Region& region, const Target& target, const Pins& pins) {
-  const Rows rows = rows_of(region);
-  const int vector = choose_vector(region, rows.innermost(), pins.vector);
-  const int holding = cluster_for_registers(region, rows, target, vector);
+Choice choose_residence(const Region& region, const Target& target, const Vectors& vectors,
+                        const Pins& pins) {
+  const int vector = vectors.width;
+  const Rows rows(region, region.reduced_sets(), slack_of(vectors.realign, vector));
+  const int holding = cluster_for_registers(region, target, vectors);
   // The parts of a row change with its length, and are read once.
   const bool is_part = pins.split.value_or(1) > 1;
   const bool must_hold = rows.nested() || pins.resident == Resident::Registers;
   Schedule schedule{.family = Family::Row,
                     .vector = vector,
                     .cluster = choose_cluster(target, pins, must_hold ? std::max(holding, 1) : 1),
-                    .ring = pins.ring};
+                    .ring = pins.ring,
+                    .realign = vectors.realign};
 
   const bool may_hold = pins.resident.value_or(Resident::Registers) == Resident::Registers;
   const bool has_room = least_ring_bytes(region, pins.ring, rows.length() * pins.ring.groups()) <=
@@ -168,8 +179,17 @@ Choice choose(const Region& region, const Target& target, const Pins& pins) {
   return {schedule, {vector}};
 }
 
+Choice choose(const Region& region, const Target& target, const Pins& pins) {
+  if (std::optional<Choice> staged = choose_staging(region, rows_of(region), target, pins)) {
+    return *staged;
+  }
+  const Vectors vectors = vectors_for(region, pins);
+  const auto [schedule, facts] = choose_residence(region, target, vectors, pins);
+  return {schedule, vectors.add_to(facts)};
+}
+
 std::vector<Span> spans_of(const Region& region, const Schedule& schedule) {
-  const Rows rows = rows_of(region);
+  const Rows rows = rows_of(region, schedule);
   std::vector<Span> spans = {{rows.axes(), "col", loop_share(schedule), Walk::Loop}};
   Share others{.threads = schedule.ring.groups()};
   if (schedule.resident == Resident::Registers) {
@@ -189,8 +209,11 @@ Carried carried(const Region& region, const Schedule& schedule) {
 
 Kernel program(const Region& region, const Schedule& schedule) {
   const bool stashes = schedule.resident == Resident::Shared;
-  return tile_program(region, Tiling(region, spans_of(region, schedule), ring_plan_of(schedule)),
-                      stashes ? stashed_loads(region) : std::vector<NodeId>());
+  const Tiling tiling(region, spans_of(region, schedule), ring_plan_of(schedule));
+  Kernel kernel =
+      tile_program(region, tiling, stashes ? stashed_loads(region) : std::vector<NodeId>());
+  if (schedule.realign == Realign::Shared) stage_rows(kernel, region, tiling);
+  return kernel;
 }
 
 }  // namespace

@@ -75,18 +75,24 @@ int total_words(const Region& region, AxisSet columns, int vector) {
   return vector * words_per_result(region, columns);
 }
 
-int choose_row_vector(const Region& region, const Folds& folds, std::optional<int> pin) {
-  int vector = choose_vector(region, folds.rows[0], pin);
-  while (!pin && vector > 1 && total_words(region, folds.columns, vector) > kMostTotalWords) {
-    vector /= 2;
+Vectors choose_row_vectors(const Region& region, const Folds& folds, const Pins& pins) {
+  Vectors vectors = choose_vectors(region, folds.rows[0], Rows(region, folds.rows).leeway(), pins);
+  while (!pins.vector && vectors.width > 1 &&
+         total_words(region, folds.columns, vectors.width) > kMostTotalWords) {
+    vectors.width /= 2;
   }
-  return vector;
+  return vectors;
 }
 
-int cluster_to_hold(const Region& region, const Target& target, const Folds& folds, int vector) {
-  const int words = words_per_vector(region, streamed_loads(region), vector) +
-                    total_words(region, folds.columns, vector);
-  return Rows(region, folds.rows).cluster_to_hold(target, vector, words);
+Rows rows_of(const Region& region, const Folds& folds, const Vectors& vectors) {
+  return {region, folds.rows, slack_of(vectors.realign, vectors.width)};
+}
+
+int cluster_to_hold(const Region& region, const Target& target, const Folds& folds,
+                    const Vectors& vectors) {
+  const int words = words_per_vector(region, streamed_loads(region), vectors.width) +
+                    total_words(region, folds.columns, vectors.width);
+  return rows_of(region, folds, vectors).cluster_to_hold(target, vectors.width, words);
 }
 
 std::optional<std::string> decline(const Region& region, const Target& target) {
@@ -100,7 +106,7 @@ std::optional<std::string> decline(const Region& region, const Target& target) {
   if (matrix != region.all_axes() && region.points(matrix).constant() < kSmallestMatrix) {
     return "its matrices are too small for a block each";
   }
-  if (cluster_to_hold(region, target, *folds, choose_row_vector(region, *folds, {})) == 0) {
+  if (cluster_to_hold(region, target, *folds, choose_row_vectors(region, *folds, {})) == 0) {
     return "its rows and its columns' totals do not fit in registers";
   }
   return std::nullopt;
@@ -108,9 +114,10 @@ std::optional<std::string> decline(const Region& region, const Target& target) {
 
 Choice choose(const Region& region, const Target& target, const Pins& pins) {
   const Folds folds = *sort_folds(region);
-  const Rows rows(region, folds.rows);
-  const int vector = choose_row_vector(region, folds, pins.vector);
-  const int holding = cluster_to_hold(region, target, folds, vector);
+  const Vectors vectors = choose_row_vectors(region, folds, pins);
+  const Rows rows = rows_of(region, folds, vectors);
+  const int vector = vectors.width;
+  const int holding = cluster_to_hold(region, target, folds, vectors);
   const int cluster = choose_cluster(target, pins, holding == 0 ? target.max_cluster : holding);
   const int ideal = pins.unroll.value_or(kIdealVectors);
   const std::optional<Arrangement> best = rows.best(vector, cluster, ideal, pins);
@@ -127,8 +134,9 @@ Choice choose(const Region& region, const Target& target, const Pins& pins) {
                           .unroll = pins.unroll.value_or(best->vectors),
                           .cluster = cluster,
                           .group = pins.group.value_or(rows_for_each_thread(*best, kIdealVectors)),
-                          .ring = pins.ring};
-  return {schedule, rows.facts(vector, rows.under(schedule).spans[0].share.elements())};
+                          .ring = pins.ring,
+                          .realign = vectors.realign};
+  return {schedule, vectors.add_to(rows.facts(schedule))};
 }
 
 Carried carried(const Region& region, const Schedule& schedule) {
@@ -136,7 +144,8 @@ Carried carried(const Region& region, const Schedule& schedule) {
       schedule.unroll * total_words(region, sort_folds(region)->columns, schedule.vector);
   // Threads that take different rows add up their totals through shared memory.
   const int threads = thread_count(schedule.threads);
-  const bool exchanges = Rows(region, sort_folds(region)->rows).under(schedule).width < threads;
+  const bool exchanges =
+      Rows(region, sort_folds(region)->rows, schedule).under(schedule).width < threads;
   return {exchanges ? int64_t{4} * words * threads : 0, words};
 }
 
@@ -160,20 +169,24 @@ bool starves(const Region& region, const Target& target, const Schedule& schedul
 }
 
 // As many parts as the card runs at once, so that each block writes its totals only once.
-std::optional<Split> split(const Region& region, const Target& target, const Pins& pins) {
+int count_parts(const Region& region, const Target& target, const Pins& pins) {
   const Folds folds = *sort_folds(region);
   const Schedule schedule = choose_schedule(Family::RowColumn, region, target, pins).schedule;
   const int64_t others = region.points(~folds.columns & ~folds.rows.back()).constant();
   Target usable = target;
   usable.multiprocessors = multiprocessors_for(target, *schedule.cluster);
-  return Split{folds.columns,
-               choose_parts(region, folds.columns, others * *schedule.cluster, usable,
-                            blocks_on_multiprocessor(region, target, schedule))};
+  return choose_parts(region, folds.columns, others * *schedule.cluster, usable,
+                      blocks_on_multiprocessor(region, target, schedule));
+}
+
+std::optional<Split> split(const Region& region, const Target& target, const Pins& pins) {
+  return split_in_phases(kRowColumnFamily, region, sort_folds(region)->columns, target, pins,
+                         count_parts);
 }
 
 std::vector<Span> spans_of(const Region& region, const Schedule& schedule) {
   const Folds folds = *sort_folds(region);
-  Arrangement arrangement = Rows(region, folds.rows).under(schedule);
+  Arrangement arrangement = Rows(region, folds.rows, schedule).under(schedule);
   const Share rows{1, thread_count(schedule.threads) / arrangement.width, *schedule.group};
   std::vector<Span> spans = std::move(arrangement.spans);
   spans.push_back({folds.columns, "row", rows, Walk::Loop});

@@ -25,12 +25,13 @@ int next_width(int width) { return width + std::min(width, kWarpSize); }
 
 }  // namespace
 
-Rows::Rows(const Region& region, std::vector<AxisSet> sets)
-    : region_(region), sets_(std::move(sets)) {
+Rows::Rows(const Region& region, std::vector<AxisSet> sets, int slack)
+    : region_(region), sets_(std::move(sets)), slack_(slack) {
   AxisSet inner = 0;
   for (const AxisSet set : sets_) {
     longest_.push_back(region.points(set & ~std::exchange(inner, set)).range().high);
   }
+  longest_.front() += slack;
 }
 
 std::optional<std::string> Rows::decline(const Region& region, const std::vector<AxisSet>& sets) {
@@ -104,7 +105,8 @@ Arrangement Rows::under(const Schedule& schedule) const {
   for (int width = 1; width <= threads; width = next_width(width)) {
     if (threads % width != 0) continue;
     Arrangement arrangement = arrange(schedule.vector, width, schedule.cluster.value_or(1));
-    const bool wide_enough = width >= kFewestLanes || arrangement.vectors == 1;
+    const bool wide_enough =
+        width >= kFewestLanes || arrangement.vectors == 1 || schedule.realign == Realign::Shared;
     if (wide_enough && arrangement.vectors <= schedule.unroll) return arrangement;
   }
   fail(ErrorCode::Internal, "schedule: {} cannot hold its row", to_string(schedule));
@@ -116,8 +118,18 @@ Facts Rows::facts(int vector, int64_t most) const {
   for (size_t i = 0; i < bounds.size(); ++i) {
     if (axes() & axis_bit(i)) bounds[i] = region_.axes[i].extent.constant();
   }
-  if (std::has_single_bit(axes())) bounds.back() = most;
+  if (std::has_single_bit(axes())) bounds.back() = most - slack_;
   return {vector, std::move(bounds)};
+}
+
+Facts Rows::facts(const Schedule& schedule) const {
+  const Share share = under(schedule).spans[0].share;
+  Facts result = facts(schedule.vector, share.elements());
+  if (schedule.realign == Realign::Skew || schedule.realign == Realign::Shared) {
+    const int64_t step = share.vector * share.threads;
+    result.least = std::max<int64_t>(region_.axes.back().extent.constant() / step * step, 1);
+  }
+  return result;
 }
 
 void Rows::refuse_to_hold(std::string_view subject, int vector, int cluster, const Pins& pins,

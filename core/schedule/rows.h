@@ -8,6 +8,7 @@
 
 #include "core/schedule/family.h"
 #include "core/schedule/tiling.h"
+#include "core/schedule/vectors.h"
 
 namespace wf {
 
@@ -21,8 +22,10 @@ struct Arrangement {
 // The fastest axes of a region, and the folds within them.
 class Rows {
  public:
-  // `sets` are those that the folds take, smallest first.
-  Rows(const Region& region, std::vector<AxisSet> sets);
+  // `sets` are those that the folds take, smallest first. `slack` is that of a skewed row's window.
+  Rows(const Region& region, std::vector<AxisSet> sets, int slack = 0);
+  Rows(const Region& region, std::vector<AxisSet> sets, const Schedule& schedule)
+      : Rows(region, std::move(sets), slack_of(schedule.realign, schedule.vector)) {}
 
   // Why these sets are not the levels of a row, if they are not.
   static std::optional<std::string> decline(const Region& region, const std::vector<AxisSet>& sets);
@@ -30,7 +33,8 @@ class Rows {
   AxisSet axes() const { return sets_.back(); }
   AxisSet innermost() const { return sets_.front(); }
   bool nested() const { return sets_.size() > 1; }
-  int64_t length() const { return region_.points(axes()).range().high; }  // at most
+  int64_t length() const { return region_.points(axes()).range().high + slack_; }  // at most
+  Leeway leeway() const { return {nested() ? 0 : axes(), axes() == region_.fastest_axis()}; }
 
   // Registers that a vector of each load takes which stays through a reduction.
   int held_words(int vector) const;
@@ -45,6 +49,9 @@ class Rows {
 
   // A row of one axis shares a kernel with all those up to `most`. One of several is fixed.
   Facts facts(int vector, int64_t most) const;
+  // Likewise for a row in registers. A realigned one, whose edges cost a test for each element,
+  // shares it only with those that end in the same step of the threads.
+  Facts facts(const Schedule& schedule) const;
 
   [[noreturn]] void refuse_to_hold(std::string_view subject, int vector, int cluster,
                                    const Pins& pins, std::string_view remedy) const;
@@ -54,6 +61,7 @@ class Rows {
 
   const Region& region_;
   std::vector<AxisSet> sets_;
+  int slack_;
   std::vector<int64_t> longest_;  // for each level, the most elements that it adds
 };
 

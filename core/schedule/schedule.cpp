@@ -15,6 +15,9 @@ namespace {
 constexpr std::array<std::string_view, 7> kFamilies = {"pointwise",  "transpose", "row",   "column",
                                                        "row_column", "general",   "matmul"};
 constexpr std::array<std::string_view, 3> kResidents = {"registers", "shared", "reread"};
+constexpr std::array<std::string_view, 4> kRealigns = {"none", "flat", "skew", "shared"};
+constexpr std::array<std::string_view, 2> kExchanges = {"barrier", "mbarrier"};
+constexpr std::array<std::string_view, 3> kLaunches = {"ordinary", "leading", "dependent"};
 constexpr std::array<std::string_view, 3> kBufferings = {"none", "pipelined", "warp_specialized"};
 constexpr std::array<std::string_view, 4> kLoads = {"plain", "cp_async", "bulk", "tma"};
 constexpr std::array<std::string_view, 2> kTails = {"epilogue", "predicated"};
@@ -54,6 +57,7 @@ constexpr std::array kKeys = {
     ScheduleKey{"compute_groups",
                 "Parts of the compute threads that take rows of their own: 1 or 2."},
     ScheduleKey{"blocks", "The most blocks of a buffered kernel, which then loop over the tiles."},
+    ScheduleKey{"realign", "How rows of odd width get whole vectors: none, flat, skew or shared."},
 };
 
 [[noreturn]] void refuse(std::string_view key, std::string_view value, std::string_view rule) {
@@ -184,6 +188,9 @@ std::string text_of(const BlockShape& threads) {
 }
 std::string_view text_of(Family value) { return name_of(value); }
 std::string_view text_of(Resident value) { return name_of(value); }
+std::string_view text_of(Realign value) { return name_of(value); }
+std::string_view text_of(Exchange value) { return kExchanges[static_cast<size_t>(value)]; }
+std::string_view text_of(LaunchKind value) { return kLaunches[static_cast<size_t>(value)]; }
 std::string_view text_of(bool value) { return kBooleans[value ? 1 : 0]; }
 std::string_view text_of(Buffering value) { return kBufferings[static_cast<size_t>(value)]; }
 std::string_view text_of(LoadKind value) { return kLoads[static_cast<size_t>(value)]; }
@@ -214,6 +221,8 @@ void set_pin(Pins& pins, std::string_view key, std::string_view value) {
     pins.tile = read_tile(value);
   } else if (key == "resident") {
     pins.resident = read_choice<Resident>(key, value, kResidents);
+  } else if (key == "realign") {
+    pins.realign = read_choice<Realign>(key, value, kRealigns);
   } else if (!set_ring_pin(pins.ring, key, value)) {
     fail(ErrorCode::Schedule, "schedule: {} is not one of the keys {}", quote(key),
          join(kKeys, ", ", [](const ScheduleKey& known) { return known.name; }));
@@ -224,9 +233,12 @@ std::string_view name_of(Family family) { return kFamilies[static_cast<size_t>(f
 
 std::string_view name_of(Resident resident) { return kResidents[static_cast<size_t>(resident)]; }
 
+std::string_view name_of(Realign realign) { return kRealigns[static_cast<size_t>(realign)]; }
+
 // The binding stops compiling when a field is added, so that none is left out.
 std::vector<std::string> words_of(const Pins& pins) {
-  const auto& [family, threads, vector, unroll, resident, cluster, group, split, tile, ring] = pins;
+  const auto& [family, threads, vector, unroll, resident, cluster, group, split, tile, ring,
+               realign, exchange, launch] = pins;
   std::vector<std::string> words;
   const auto add = [&](std::string_view key, const auto& value) {
     if (value) words.push_back(text("{}={}", key, text_of(*value)));
@@ -241,16 +253,33 @@ std::vector<std::string> words_of(const Pins& pins) {
   add("split", split);
   add("tile", tile);
   for_each_ring_key(add, ring);
+  add("realign", realign);
+  add("exchange", exchange);
+  add("launch", launch);
   return words;
 }
 
 std::string to_string(const Schedule& schedule) {
-  const auto& [family, threads, vector, unroll, resident, cluster, group, split, tile, ring] =
-      schedule;
+  const auto& [family, threads, vector, unroll, resident, cluster, group, split, tile, ring,
+               realign, exchange, launch] = schedule;
   const auto above_one = [](std::optional<int> count) { return count > 1 ? count : std::nullopt; };
+  const auto unless_first = []<typename Enum>(std::optional<Enum> choice) {
+    return choice == Enum{} ? std::nullopt : choice;
+  };
   const auto block = thread_count(threads) > 1 ? std::optional(threads) : std::nullopt;
-  const Pins pins{family,           block, vector, unroll, resident, above_one(cluster), group,
-                  above_one(split), tile,  ring};
+  const Pins pins{family,
+                  block,
+                  vector,
+                  unroll,
+                  resident,
+                  above_one(cluster),
+                  group,
+                  above_one(split),
+                  tile,
+                  ring,
+                  unless_first(realign),
+                  unless_first(exchange),
+                  unless_first(std::optional(launch))};
   return join(words_of(pins), " ", std::identity());
 }
 

@@ -8,12 +8,16 @@
 #include <string>
 #include <string_view>
 
+#include "core/kernel/launch_kind.h"
 #include "core/schedule/ring_keys.h"
 
 namespace wf {
 
 enum class Family { Pointwise, Transpose, Row, Column, RowColumn, General, Matmul };
 enum class Resident { Registers, Shared, Reread };
+// How rows that do not start at multiples of the vector get whole vectors (see vectors.h).
+enum class Realign { None, Flat, Skew, Shared };
+enum class Exchange { Barrier, Mbarrier };
 using BlockShape = std::array<int, 3>;
 
 constexpr int kMaxThreads = 1024;
@@ -46,6 +50,9 @@ struct Schedule {
   std::optional<int> split;  // parts that another kernel folds; the code does not depend on it
   std::optional<MatmulTile> tile;
   RingKeys ring;
+  std::optional<Realign> realign;
+  std::optional<Exchange> exchange;  // what the blocks of a cluster wait on for each other's folds
+  LaunchKind launch = LaunchKind::Ordinary;
 };
 
 struct Pins {
@@ -59,6 +66,9 @@ struct Pins {
   std::optional<int> split;
   std::optional<MatmulTile> tile;
   RingKeys ring;
+  std::optional<Realign> realign;
+  std::optional<Exchange> exchange;
+  std::optional<LaunchKind> launch;
 };
 
 // A kernel's own pins take precedence over those for all. Kernels count from 0, in launch order.
@@ -79,13 +89,15 @@ void set_pin(Pins& pins, std::string_view key, std::string_view value);
 
 std::string_view name_of(Family family);
 std::string_view name_of(Resident resident);
+std::string_view name_of(Realign realign);
 
 // "unroll=2" and the like, for each pin.
 std::vector<std::string> words_of(const Pins& pins);
 
 // "family=row threads=128 vector=8 unroll=4 resident=registers". A block of several dimensions is
 // "threads=32,4,1". A cluster, a split or a block of 1 is left out, as are the keys of rings that
-// it lacks. Each value is one that `set_pin` reads.
+// it lacks and the first values of `realign`, `exchange` and `launch`. Each value is one that
+// `set_pin` reads.
 std::string to_string(const Schedule& schedule);
 
 }  // namespace wf

@@ -39,8 +39,9 @@ Layout per_thread(const FoldShape& shape) {
 }
 
 FoldShape shape_of_count(FoldShape shape, const Layout& mask) {
-  shape.layout =
-      shape.layout.keep([&](const Digit& d) { return shape.folded.has(d) || mask.has(d); });
+  shape.layout = shape.layout.keep([&](const Digit& digit) {
+    return shape.folded.has(digit) || mask.has(digit) || shape.inside.mentions(digit.axis);
+  });
   return shape;
 }
 

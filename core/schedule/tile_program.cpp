@@ -36,6 +36,11 @@ Kernel declare_parameters(const Region& region, const Tiling& tiling) {
                        .space = Space::Global,
                        .alignment = region.tensors[i].alignment});
   }
+  if (region.anchor) {
+    const int tensor = region.anchor->tensor;
+    const Index lead = lead_of(region, tensor, static_cast<int>(tiling.spans[0].share.vector));
+    if (lead != 0) kernel.buffers[tensor].lead = lead;
+  }
   return kernel;
 }
 
@@ -359,7 +364,11 @@ class TileWriter {
 
   BufferId scan_tile(NodeId id) {
     const auto& [op, operand, axis] = *node_as<Scan>(id);
-    return scan(builder_, shape_of(id, axis), op, tiles_[operand], tiling_.loops_over(axis));
+    const FoldShape shape = shape_of(id, axis);
+    // A skewed row's window has elements that come before the row's own.
+    const BufferId terms =
+        region_.anchor ? masked(builder_, shape, op, tiles_[operand]) : tiles_[operand];
+    return scan(builder_, shape, op, terms, tiling_.loops_over(axis));
   }
 
   // Memory ------------------------------------------------------------------------------------

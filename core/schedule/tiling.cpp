@@ -1,16 +1,24 @@
 #include "core/schedule/tiling.h"
 
+#include <algorithm>
+
 #include "core/kernel/kernel.h"
 
 namespace wf {
 namespace {
+
+// The span's points, and those of a skewed row's window that may come before them.
+Index window_of(const Region& region, const Span& span) {
+  const bool is_skewed = region.anchor && span.axes == region.fastest_axis();
+  return region.points(span.axes) + (is_skewed ? span.share.vector - 1 : 0);
+}
 
 // Of the spans that are walked so, slowest first.
 std::vector<Index> tile_counts(const Region& region, const std::vector<Span>& spans, Walk walk) {
   std::vector<Index> counts;
   for (const Span& span : spans) {
     if (span.walk != walk || span.axes == 0) continue;
-    counts.insert(counts.begin(), ceil_div(region.points(span.axes), span.share.elements()));
+    counts.insert(counts.begin(), ceil_div(window_of(region, span), span.share.elements()));
   }
   return counts;
 }
@@ -60,6 +68,7 @@ Tiling::Tiling(const Region& region, const std::vector<Span>& wanted, std::optio
     step_coordinates = unflatten(loop->variable, steps);
   }
 
+  std::vector<Index> positions;
   for (const Span& span : wanted) {
     if (span.axes == 0) continue;
     Index tile = 0;
@@ -70,20 +79,25 @@ Tiling::Tiling(const Region& region, const std::vector<Span>& wanted, std::optio
     }
     Placed& placed =
         spans.emplace_back(span.axes, span.share, span.walk, tile * span.share.elements());
-    const Index position = placed.origin + lay_out(span, layout, placed.tile_axes);
-    // Blocks and loops stop at the last tile, so only a ragged one needs a test.
-    const Index points = region.points(span.axes);
-    if (span.walk == Walk::Whole || points.divisor() % span.share.elements() != 0) {
-      placed.inside = Guard::less(position, points);
-    }
-
-    const std::vector<Axis> axes = region.axes_in(span.axes);
-    std::vector<Index> extents;
-    for (const Axis& axis : axes) extents.push_back(axis.extent);
-    const std::vector<Index> unflattened = unflatten(position, extents);
-    for (size_t i = 0; i < axes.size(); ++i)
-      coordinates.emplace_back(axes[i].variable, unflattened[i]);
+    positions.push_back(placed.origin + lay_out(span, layout, placed.tile_axes));
   }
+  // The fastest comes last, since its skew follows from the others.
+  for (size_t i = spans.size(); i-- > 0;) locate(region, spans[i], positions[i]);
+}
+
+void Tiling::locate(const Region& region, Placed& span, Index position) {
+  const bool is_skewed = region.anchor && span.axes == region.fastest_axis();
+  if (is_skewed) {
+    const auto vector = static_cast<int>(span.share.vector);
+    position = position - substitute(skew_of(region, *region.anchor, vector), coordinates);
+    span.inside = Guard::at_least(position, 0);
+  }
+  // Blocks and loops stop at the last tile, so only a ragged one needs a test.
+  const Index points = region.points(span.axes);
+  if (is_skewed || span.walk == Walk::Whole || points.divisor() % span.share.elements() != 0) {
+    span.inside = span.inside & Guard::less(position, points);
+  }
+  std::ranges::move(region.coordinates(span.axes, position), std::back_inserter(coordinates));
 }
 
 Guard Tiling::inside(AxisSet axes) const {

@@ -34,7 +34,9 @@ struct Span {
 struct Tiling {
   // The spans are listed fastest first and cover every axis. Only the first has a vector, and at
   // most one has a cluster. Those that are a Loop share one. With a ring the blocks are persistent:
-  // `grid` clusters of them take the tiles in turn.
+  // `grid` clusters of them take the tiles in turn. If the region has an anchor, the first span is
+  // its fastest axis, and each row starts as far into its first vector as it does in the anchor's
+  // memory.
   Tiling(const Region& region, const std::vector<Span>& spans, std::optional<RingPlan> ring = {});
 
   // A size that follows the region's own.
@@ -79,6 +81,11 @@ struct Tiling {
   std::optional<RingPlan> ring;
   bool multiplies = false;    // each fold is a sum of products, which never get a tile of their own
   std::optional<Loop> turns;  // of a persistent block
+
+ private:
+  // Gives the span its guard and its axes their coordinates, from an element's place among the
+  // tiles.
+  void locate(const Region& region, Placed& span, Index position);
 };
 
 }  // namespace wf

@@ -4,8 +4,10 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/schedule/detours.h"
 #include "core/schedule/family.h"
 #include "core/schedule/tile_program.h"
+#include "core/schedule/vectors.h"
 
 namespace wf {
 namespace {
@@ -108,40 +110,15 @@ TurnedSquare turn(const Tiling& tiling, const Schedule& schedule) {
   return square;
 }
 
-// Loads come first in a tile program, so all are under way before the first waits for its data.
 void route_through_shared(Kernel& kernel, const Tiling& tiling, const TurnedSquare& square) {
-  const Index& row = tiling.spans[1].tile_axes[0];
-  const Index& first = tiling.spans[0].tile_axes[0];
-  const Index turned_address = substitute(square.shared_address, square.coordinates);
-  Block writes;
-  Block reads;
-  for (Statement& statement : std::exchange(kernel.body, {})) {
-    const auto* copy = std::get_if<Copy>(&statement.kind());
-    const bool loads = copy && copy->from < kernel.global_count();
-    if (!loads) {
-      for (Block* waiting : {&writes, &reads}) {
-        std::ranges::move(std::exchange(*waiting, {}), std::back_inserter(kernel.body));
-      }
+  add_detours(kernel, [&](const Copy& copy) -> std::optional<Detour> {
+    if (!is_turned(copy.address, tiling.spans[1].tile_axes[0], tiling.spans[0].tile_axes[0])) {
+      return std::nullopt;
     }
-    if (!copy || !copy->bindings.empty() || !is_turned(copy->address, row, first)) {
-      kernel.body.push_back(std::move(statement));
-      continue;
-    }
-    const DType dtype = kernel.buffers[copy->to].dtype;
-    const BufferId turned = kernel.add_tile("turned", dtype, square.layout);
-    const BufferId shared = kernel.add_shared("square", dtype, square.layout.size());
-    const Index address = substitute(copy->address, square.coordinates);
-    const Guard guard = substitute(copy->guard, square.coordinates);
-    if (loads) {
-      kernel.body.emplace_back(Copy{turned, copy->from, address, guard});
-      writes.emplace_back(Copy{shared, turned, turned_address});
-      reads.emplace_back(Copy{copy->to, shared, square.shared_address});
-    } else {
-      kernel.body.emplace_back(Copy{shared, copy->from, square.shared_address});
-      kernel.body.emplace_back(Copy{turned, shared, turned_address});
-      kernel.body.emplace_back(Copy{copy->to, turned, address, guard, {}, copy->combine});
-    }
-  }
+    return Detour{square.layout, substitute(copy.address, square.coordinates),
+                  substitute(copy.guard, square.coordinates),
+                  substitute(square.shared_address, square.coordinates), square.shared_address};
+  });
 }
 
 Kernel program(const Region& region, const Schedule& schedule) {

@@ -26,6 +26,7 @@ class Translator {
     program_.slots = free_slot_ = first_divisor_ + static_cast<int>(kernel_.divisors.size());
     program_.arguments = program_.first_map_argument = free_slot_ - kFirstArgumentSlot;
     for (const TensorMap& map : kernel_.tensor_maps) program_.arguments += numbers_of(map).size();
+    for (BufferId id = 0; id < kernel_.global_count(); ++id) define_lead(id);
     add_block(kernel_.body);
   }
 
@@ -70,6 +71,15 @@ class Translator {
   [[noreturn]] void refuse() const {
     fail(ErrorCode::Internal, "kernel {}: `{}` is not at the thread level", kernel_.name,
          headline(kernel_, *program_.statements[statement_]));
+  }
+
+  void define_lead(BufferId id) {
+    const Buffer& buffer = kernel_.buffers[id];
+    if (!buffer.lead) return;
+    const Slot bytes =
+        produce<code::Divide>(kFirstArgumentSlot + id, slot_of(kMaxAccessBytes), true);
+    variables_[buffer.lead->name()] =
+        produce<code::Divide>(bytes, slot_of(size_of(buffer.dtype)), false);
   }
 
   // Expressions -------------------------------------------------------------------------------
@@ -291,6 +301,8 @@ class Translator {
     note_store(init.mbarrier.buffer);
     emit_visible(code::InitMbarrier{elements(init.mbarrier), init.arrivals});
   }
+
+  void add(const PublishMbarriers& /*publish*/) { refuse(); }
 
   void add(const Arrive& arrive) {
     if (arrive.after == Arrive::After::AsyncMoves) program_.has_async_moves = true;

@@ -39,10 +39,11 @@ Warp::Warp(const Program& program, std::span<const uint64_t> arguments, Machine&
   std::iota(slots_[kThreadSlot].begin(), slots_[kThreadSlot].end(), first_thread_);
 
   const Kernel& kernel = *program.kernel;
-  size_t position = kernel.global_count();
+  size_t position = 0;
   const auto bind_next = [&](uint64_t value) {
     slots_[kFirstArgumentSlot + position++].fill(value);
   };
+  for (int i = 0; i < kernel.global_count(); ++i) bind_next(arguments[position]);
   for (const DType dtype : kernel.scalars) bind_next(scalar_argument(dtype, arguments[position]));
   for (size_t i = 0; i < kernel.sizes.size(); ++i) {
     bind_next(size_argument(kernel.index_dtype, arguments[position]));

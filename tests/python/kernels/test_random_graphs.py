@@ -57,6 +57,9 @@ PATHS = [
     "row_column cluster",
     "row_column group",
     "row_column split",
+    "realign=flat",
+    "realign=skew",
+    "realign=shared",
 ]
 # A family or a load, with a form of buffering; and the other keys of rings.
 FORMS = ["pipelined", "warp_specialized"]
@@ -79,7 +82,7 @@ def paths_of(schedule):
     kind = f"{schedule['family']} {schedule.get('resident', '')}".strip()
     keys = [key for key in ("cluster", "group", "split") if schedule.get(key, 1) > 1]
     if "buffering" not in schedule:
-        return {kind, *(f"{kind} {key}" for key in keys)}
+        return {kind, *(f"{kind} {key}" for key in keys), f"realign={schedule.get('realign')}"}
     form = schedule["buffering"]
     return {
         f"{kind} {form}",

@@ -9,6 +9,7 @@ VALUES = {
     "cluster": [2, 2, 3, *range(1, 9)],
     "group": [2, 4, 8, *range(1, 17)],
     "split": [2, 2, 3, 3, 4, 7, 16],
+    "realign": ["flat", "skew", "skew", "shared"],
     "cache_in_registers": [False, True],
     "tail": ["epilogue", "epilogue", "predicated"],
     "slot_release": ["block_sync", "mbarrier"],
@@ -63,6 +64,15 @@ def _buffered(draft, tries):
     return [pins | _ring(draft, load) for load in loads for pins in tries]
 
 
+def _realigned(draft, tries):
+    """The tries with wide vectors for any width. Columns need parts in phases for them."""
+    pins = _some(draft, realign=1, vector=0.5)
+    phased = [
+        each | {"split": draft.choice([8, 16])} if "split" in each else each for each in tries
+    ]
+    return [each | pins for each in [*phased, {}]]
+
+
 def schedules(draft):
     """Those that few programs can take come early."""
     tries = [
@@ -76,4 +86,6 @@ def schedules(draft):
     tries.insert(0, {"family": "row_column", **_tiled(draft, group=0.8, cluster=0.5, split=0.5)})
     if draft.chance(0.5):
         tries = _buffered(draft, [*tries, _tiled(draft)]) + tries
+    elif draft.chance(0.5):
+        tries = _realigned(draft, tries) + tries
     return [{0: pins} if draft.chance(0.15) else pins for pins in tries]

@@ -1,0 +1,134 @@
+#include "core/schedule/staging.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "core/error.h"
+#include "core/schedule/detours.h"
+
+namespace wf {
+namespace {
+
+constexpr int kFewestThreads = 128;
+// Of its loads, for each thread: what the row family holds of aligned rows.
+constexpr int kIdealBytes = 64;
+constexpr int kFewestElements = 8;
+constexpr int kMostElements = 32;
+// An estimate, which has not been timed. A row that needs more lanes is long enough to be skewed.
+constexpr int kMostLanes = kWarpSize;
+
+// Counts through all the region's points in row-major order.
+Index flat_position(const Region& region) {
+  Index position = 0;
+  for (const Axis& axis : region.axes) position = position * axis.extent + axis.variable;
+  return position;
+}
+
+bool is_one_run(const Region& region, const Access& access) {
+  const Index offset = access.address - flat_position(region);
+  return access.guard.always() && offset.is_constant() &&
+         region.tensors[access.tensor].alignment >= kMaxAccessBytes &&
+         offset.constant() * element_bytes(region, access) % kMaxAccessBytes == 0;
+}
+
+int ideal_elements(const Region& region) {
+  int bytes = 0;
+  for (const Access* load : streamed_loads(region)) bytes += element_bytes(region, *load);
+  return std::clamp(kIdealBytes / std::max(bytes, 1), kFewestElements, kMostElements);
+}
+
+[[noreturn]] void refuse(std::string_view need) {
+  fail(ErrorCode::Schedule, "schedule: realign=shared needs {}; try realign=none", need);
+}
+
+}  // namespace
+
+std::optional<Choice> choose_staging(const Region& region, const Rows& rows, const Target& target,
+                                     const Pins& pins) {
+  const bool is_pinned = pins.realign == Realign::Shared;
+  if (!is_pinned &&
+      (pins.threads || pins.unroll || !wants_realigning(region, rows.innermost(), pins))) {
+    return std::nullopt;
+  }
+  const auto decline = [&](std::string_view need) {
+    if (is_pinned) refuse(need);
+    return std::nullopt;
+  };
+  if (rows.nested() || rows.axes() == region.all_axes()) {
+    return decline("several rows, and reductions that do not nest");
+  }
+  if (pins.resident.value_or(Resident::Registers) != Resident::Registers || pins.cluster > 1) {
+    return decline("resident=registers and cluster=1");
+  }
+  std::vector<const Access*> runs = region.accesses();
+  std::erase_if(runs, [&](const Access* access) { return !is_one_run(region, *access); });
+  const auto is_run = [&](const Access* access) { return std::ranges::count(runs, access) > 0; };
+  if (runs.empty() || (!is_pinned && !std::ranges::all_of(large_accesses(region), is_run))) {
+    return decline(
+        "a tensor that is aligned to 16 bytes, and whose rows follow each other with no gap");
+  }
+
+  const int vector = choose_vector(region, rows.axes(), pins.vector.value_or(1));
+  const int64_t vectors = ceil_div(rows.length(), int64_t{vector});
+  const int ideal = pins.unroll.value_or(std::max(ideal_elements(region) / vector, 1));
+  const int lanes = covering(ceil_div(vectors, int64_t{ideal}), kMaxThreads);
+  const auto held = static_cast<int>(ceil_div(vectors, int64_t{lanes}));
+  const int run_vector = kMaxAccessBytes / element_bytes(region, *runs.back());
+  const BlockShape threads = pins.threads.value_or(
+      BlockShape{std::clamp(lanes * run_vector, kFewestThreads, kMaxThreads), 1, 1});
+  if (held > ideal || thread_count(threads) % lanes != 0) {
+    return decline(text("a block whose threads hold whole rows of {} elements", rows.length()));
+  }
+  const Schedule schedule{.family = Family::Row,
+                          .threads = threads,
+                          .vector = vector,
+                          .unroll = pins.unroll.value_or(lanes == 1 ? ideal / held * held : held),
+                          .resident = Resident::Registers,
+                          .cluster = 1,
+                          .realign = Realign::Shared};
+
+  const int64_t tile = int64_t{thread_count(threads)} * vector * schedule.unroll;
+  int64_t shared_bytes = 0;
+  for (const Access* run : runs) shared_bytes += tile * element_bytes(region, *run);
+  const bool fills_card =
+      region.points(region.all_axes()).constant() / tile >= target.multiprocessors;
+  const bool pays = lanes <= kMostLanes && fills_card &&
+                    shared_bytes <= target.shared_bytes / kBlocksForEachMultiprocessor;
+  if (!is_pinned && !pays) return std::nullopt;
+
+  Facts facts = rows.facts(schedule);
+  facts.vector = std::max(vector, run_vector);
+  facts.flat = region.all_axes();
+  return Choice{schedule, facts};
+}
+
+void stage_rows(Kernel& kernel, const Region& region, const Tiling& tiling) {
+  const Tiling::Placed& rows = tiling.spans.back();
+  const Index length = region.points(~rows.axes);
+  const Index first = rows.origin * length;
+  const Index count = length * rows.share.elements();
+  const Index position = substitute(flat_position(region), tiling.coordinates);
+  const Guard inside = tiling.inside(region.all_axes());
+
+  add_detours(kernel, [&](const Copy& copy) -> std::optional<Detour> {
+    const Index offset = copy.address - position;
+    const auto varies = [&](const Index& axis) { return offset.mentions(axis); };
+    if (copy.guard != inside || std::ranges::any_of(tiling.layout.axes(), varies))
+      return std::nullopt;
+
+    const int vector = kMaxAccessBytes / size_of(kernel.buffers[copy.to].dtype);
+    const int64_t steps = ceil_div(count.range().high, vector * tiling.threads);
+    const Index within = Index::counter("within", vector);
+    const Index item = Index::counter("item", tiling.threads * steps);
+    Layout layout;
+    layout.add_registers(within, vector);
+    layout.add_threads(item, tiling.threads);
+    layout.add_registers(item, steps);
+    const Index place = item * vector + within;
+    const Guard exists =
+        Guard::less(place, count) & Guard::less(first + place, region.points(region.all_axes()));
+    return Detour{layout, offset + first + place, exists, place, position - first, inside};
+  });
+}
+
+}  // namespace wf
