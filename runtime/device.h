@@ -86,11 +86,19 @@ class Device {
   // Ordered on `stream`, and finished on return.
   virtual void upload(void* to, const void* from, size_t bytes, Stream stream) = 0;
   virtual void download(void* to, const void* from, size_t bytes, Stream stream) = 0;
+  // Between two places that kernels can reach. Ordered on `stream`, and it does not wait.
+  virtual void copy(void* to, const void* from, size_t bytes, Stream stream) = 0;
 
   virtual Stream create_stream() = 0;
   virtual void destroy_stream(Stream stream) noexcept = 0;
   virtual void synchronize(Stream stream) = 0;
   virtual std::unique_ptr<Timer> create_timer() = 0;
+  virtual bool is_capturing(Stream /*stream*/) { return false; }
+
+  // Whether a kernel's time here says how good its schedule is.
+  virtual bool can_tune() const { return false; }
+  // Of the cache that should be emptied before a run is timed; 0 if none should.
+  virtual size_t cache_bytes() const { return 0; }
 
   // Where the kernels of one call on `stream` report bad indices. Legal under capture.
   virtual FaultWords& fault_words(Stream stream) = 0;

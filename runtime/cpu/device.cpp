@@ -22,6 +22,7 @@ class CpuDevice final : public HostDevice {
     return text("{}, {} thread{}", processor_name(), threads, threads == 1 ? "" : "s");
   }
   const Target& target() const override { return target_; }
+  bool can_tune() const override { return true; }
 
   std::shared_ptr<const Executable> build(const Kernel& kernel) override {
     return load_executable(kernel, compile_shared_object(print_cpu(kernel)));

@@ -24,6 +24,7 @@ constexpr Result kNotInitialized = 3;
 
 // Attributes of a device, of a function and of a pool.
 constexpr int kMultiprocessorCount = 16;
+constexpr int kL2CacheBytes = 38;
 constexpr int kCapabilityMajor = 75;
 constexpr int kCapabilityMinor = 76;
 constexpr int kRegistersPerMultiprocessor = 82;
@@ -101,6 +102,7 @@ using GetProcAddress = Result (*)(const char* name, void** function, int version
   X(MemPoolSetAttribute, 11020, Pool, int, void*)                                             \
   X(MemAllocFromPoolAsync, 11020, Address*, size_t, Pool, Stream)                             \
   X(MemFreeAsync, 11020, Address, Stream)                                                     \
+  X(MemcpyAsync, 4000, Address, Address, size_t, Stream)                                      \
   X(MemcpyHtoDAsync, 3020, Address, const void*, size_t, Stream)                              \
   X(MemcpyDtoHAsync, 3020, void*, Address, size_t, Stream)                                    \
   X(StreamCreate, 2000, Stream*, unsigned)                                                    \

@@ -53,6 +53,7 @@ class TimedEvent {
 
   double seconds_since(const TimedEvent& start) const {
     const cu::ContextScope api(context_);
+    const cu::RelaxedCapture relaxed;  // or waiting would spoil another thread's capture
     api->EventSynchronize(event_);
     float milliseconds = 0;
     api->EventElapsedTime(&milliseconds, start.event_, event_);
@@ -105,15 +106,14 @@ class CudaDevice final : public Device {
  public:
   explicit CudaDevice(int ordinal) : ordinal_(ordinal) {
     const cu::RelaxedCapture relaxed;
-    cu::DeviceHandle handle = 0;
-    cu::driver().DeviceGet(&handle, ordinal);
-    target_ = read_target(handle);
-    description_ = read_description(handle, target_);
+    cu::driver().DeviceGet(&handle_, ordinal);
+    target_ = read_target(handle_);
+    description_ = read_description(handle_, target_);
     if (target_.capability < kOldestCapability) {
       fail(ErrorCode::Unavailable, "{} ({}) is too old; use a GPU of sm_{} or later", name(),
            description_, kOldestCapability);
     }
-    cu::driver().DevicePrimaryCtxRetain(&context_, handle);
+    cu::driver().DevicePrimaryCtxRetain(&context_, handle_);
   }
 
   std::string name() const override { return text("cuda:{}", ordinal_); }
@@ -169,6 +169,9 @@ class CudaDevice final : public Device {
     if (bytes > 0) enter()->MemcpyDtoHAsync(to, address_of(from), bytes, stream);
     synchronize(stream);
   }
+  void copy(void* to, const void* from, size_t bytes, Stream stream) override {
+    if (bytes > 0) enter()->MemcpyAsync(address_of(to), address_of(from), bytes, stream);
+  }
 
   Stream create_stream() override {
     Stream stream = nullptr;
@@ -186,6 +189,18 @@ class CudaDevice final : public Device {
     poll(stream);
   }
   std::unique_ptr<Timer> create_timer() override { return std::make_unique<CudaTimer>(context_); }
+  bool is_capturing(Stream stream) override {
+    int status = cu::kCaptureStatusNone;
+    enter()->StreamIsCapturing(stream, &status);
+    return status != cu::kCaptureStatusNone;
+  }
+
+  bool can_tune() const override { return true; }
+  size_t cache_bytes() const override {
+    int bytes = 0;
+    cu::driver().DeviceGetAttribute(&bytes, cu::kL2CacheBytes, handle_);
+    return bytes;
+  }
 
   FaultWords& fault_words(Stream stream) override { return faults_.words_of(stream, context_); }
   void poll(Stream stream) override { faults_.report(stream, context_); }
@@ -213,6 +228,7 @@ class CudaDevice final : public Device {
   }
 
   int ordinal_;
+  cu::DeviceHandle handle_ = 0;
   Target target_;
   std::string description_;
   cu::Context context_ = nullptr;

@@ -54,6 +54,10 @@ void HostDevice::download(void* to, const void* from, size_t bytes, Stream /*str
   if (bytes != 0) std::memmove(to, from, bytes);
 }
 
+void HostDevice::copy(void* to, const void* from, size_t bytes, Stream stream) {
+  upload(to, from, bytes, stream);
+}
+
 std::unique_ptr<Timer> HostDevice::create_timer() { return std::make_unique<HostTimer>(); }
 
 // A thread makes one call at a time. Its last may have stopped before it looked at the words.

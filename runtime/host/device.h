@@ -15,6 +15,7 @@ class HostDevice : public Device {
 
   void upload(void* to, const void* from, size_t bytes, Stream stream) override;
   void download(void* to, const void* from, size_t bytes, Stream stream) override;
+  void copy(void* to, const void* from, size_t bytes, Stream stream) override;
 
   Stream create_stream() override { return nullptr; }
   void destroy_stream(Stream /*stream*/) noexcept override {}

@@ -39,6 +39,7 @@ class FakeDevice final : public Device {
   void release_scratch(void*, Stream) noexcept override { --scratch_in_use; }
   void upload(void*, const void*, size_t, Stream) override {}
   void download(void*, const void*, size_t, Stream) override {}
+  void copy(void*, const void*, size_t, Stream) override {}
   Stream create_stream() override { return nullptr; }
   void destroy_stream(Stream) noexcept override {}
   void synchronize(Stream) override {}

@@ -72,6 +72,27 @@ TEST(Driver, ALaunchSwitchesContextOnlyIfItMust) {
   });
 }
 
+TEST(Driver, TimingACopyWaitsOnlyForItsEventAndSparesOtherThreadsCaptures) {
+  with_fake([](FakeDriver& fake) {
+    Device& device = cuda_device(0);
+    const auto timer = device.create_timer();
+    int stream = 0;
+    fake = {.capturing = &fake};
+    EXPECT_TRUE(device.is_capturing(&fake));
+    EXPECT_FALSE(device.is_capturing(&stream));
+    EXPECT_EQ(device.cache_bytes(), 1 << 20);
+    take_work(fake);
+
+    timer->start(&stream);
+    device.copy(&stream, &fake, sizeof stream, &stream);
+    timer->stop(&stream);
+    timer->seconds();
+    EXPECT_EQ(take_work(fake),
+              (Calls{"cuEventRecord in 100", "cuMemcpyAsync in 100", "cuEventRecord in 100",
+                     "cuEventSynchronize in 100, relaxed", "cuEventElapsedTime in 100, relaxed"}));
+  });
+}
+
 TEST(Driver, AFailedCallIsNamedAndLeavesTheThreadAsItWas) {
   with_fake([](FakeDriver& fake) {
     Device& device = cuda_device(0);

@@ -29,6 +29,7 @@ struct Behaviour {
     const std::map<int, int> attributes = {{kCapabilityMajor, kCapabilities.at(handle) / 10},
                                            {kCapabilityMinor, kCapabilities.at(handle) % 10},
                                            {kMultiprocessorCount, 7},
+                                           {kL2CacheBytes, 1 << 20},
                                            {kSharedBytesPerBlockOptIn, 100000},
                                            {kRegistersPerMultiprocessor, 65536}};
     *value = attributes.at(which);
