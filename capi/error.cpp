@@ -23,6 +23,7 @@ static_assert(WF_ERROR_INTERNAL == static_cast<int>(ErrorCode::Internal));
 static_assert(WF_ERROR_INDEX == static_cast<int>(ErrorCode::Index));
 static_assert(WF_ERROR_FILE == static_cast<int>(ErrorCode::File));
 static_assert(WF_ERROR_UNPREPARED == static_cast<int>(ErrorCode::Unprepared));
+static_assert(WF_ERROR_CANCELLED == static_cast<int>(ErrorCode::Cancelled));
 
 namespace {
 

@@ -29,10 +29,29 @@ Options copy_of(const wf_options* options) {
   return options->values;
 }
 
+TuneObserver observer_for(wf_tune_callback callback, void* data) {
+  if (callback == nullptr) return {};
+  return [callback, data](const TuneProgress& now) {
+    const wf_tune_progress progress = {.struct_size = sizeof progress,
+                                       .message = now.message.c_str(),
+                                       .tried = static_cast<size_t>(now.tried),
+                                       .limit = static_cast<size_t>(now.limit),
+                                       .default_seconds = now.default_seconds,
+                                       .best_seconds = now.best_seconds,
+                                       .finished = now.finished ? 1U : 0U};
+    return callback(&progress, data) == 0;
+  };
+}
+
 RunOptions copy_of(const wf_run_options* options) {
   wf_run_options known = {};
-  if (options != nullptr) std::memcpy(&known, options, common_size(options, "options"));
-  return {known.stream, known.scratch, known.scratch_size};
+  if (options != nullptr && options->struct_size >= sizeof known) {
+    known = *options;  // quicker than a copy of unknown length
+  } else if (options != nullptr) {
+    std::memcpy(&known, options, common_size(options, "options"));
+  }
+  return {known.stream, known.scratch, known.scratch_size,
+          observer_for(known.tune_callback, known.tune_data)};
 }
 
 Call call_of(const wf_tensor* const* inputs, size_t input_count, const wf_tensor* const* outputs,
@@ -106,6 +125,17 @@ wf_error* wf_program_run(const wf_program* program, const wf_device* device,
     required_program(program).run(required_device(device),
                                   call_of(inputs, input_count, outputs, output_count),
                                   copy_of(options));
+  });
+}
+
+wf_error* wf_program_tune(const wf_program* program, const wf_device* device,
+                          const wf_tensor* const* inputs, size_t input_count,
+                          const wf_tensor* const* outputs, size_t output_count,
+                          const wf_run_options* options) {
+  return guard(__func__, [&] {
+    required_program(program).tune(required_device(device),
+                                   call_of(inputs, input_count, outputs, output_count),
+                                   copy_of(options));
   });
 }
 

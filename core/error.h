@@ -24,6 +24,7 @@ enum class ErrorCode {
   Index = 11,       // an index that is out of range
   File = 12,        // one that cannot be read or written, or that is no saved program
   Unprepared = 13,  // a call that would have to compile, and may not
+  Cancelled = 14,   // by the caller's progress callback
 };
 
 class Error : public std::runtime_error {

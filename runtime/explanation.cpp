@@ -126,11 +126,12 @@ const CompileReport& KernelExplanation::compiled() const {
 }
 
 Explanation::Explanation(const Partition& partition, const Signature& signature,
-                         const Target& target)
+                         const Target& target, std::string_view note)
     : report_(text("{} for {}, with {} of scratch memory\n",
                    counted(std::ssize(partition.steps), "kernel"), target.architecture,
                    counted(partition.scratch_bytes, "byte"))),
       scratch_size_(partition.scratch_bytes) {
+  if (!note.empty()) report_ += text("{}\n", note);
   for (const Step& step : partition.steps) {
     const size_t position = kernels_.size();
     report_ +=

@@ -39,7 +39,9 @@ class KernelExplanation {
 
 class Explanation {
  public:
-  Explanation(const Partition& partition, const Signature& signature, const Target& target);
+  // A `note` is a line for the head of the report.
+  Explanation(const Partition& partition, const Signature& signature, const Target& target,
+              std::string_view note = {});
 
   const std::string& report() const { return report_; }
   size_t scratch_size() const { return scratch_size_; }

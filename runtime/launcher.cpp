@@ -67,6 +67,24 @@ void Launcher::load(KernelSet& kernels) {
   loaded_.store(true, std::memory_order_release);
 }
 
+[[gnu::always_inline]] inline void Launcher::enqueue(const Call& call,
+                                                     std::span<const Scalar> scalars,
+                                                     const void* scratch, const FaultWords* faults,
+                                                     Stream stream, uint64_t seed) const {
+  for (const auto& [step, executable, scalar_slots, geometry] : steps_) {
+    InlineArray<uint64_t, 128> arguments(step->tensors.size() + scalar_slots.size() +
+                                         geometry.arguments.size());
+    size_t next = 0;
+    for (const Memory& memory : step->tensors)
+      arguments[next++] = address_of(memory, call, scratch, faults);
+    for (const size_t slot : scalar_slots) arguments[next++] = scalars[slot].bits;
+    for (const uint64_t word : geometry.arguments) arguments[next++] = word;
+    executable->launch(
+        {geometry.blocks, arguments.span(), step->tensors, stream, seed, geometry.points});
+    ++stats().launches;
+  }
+}
+
 void Launcher::run(const Signature& signature, const Call& call, const RunOptions& options,
                    uint64_t seed) const {
   const auto needed = static_cast<size_t>(plan_.partition.scratch_bytes);
@@ -82,25 +100,32 @@ void Launcher::run(const Signature& signature, const Call& call, const RunOption
       {device_, options.stream});
   const void* scratch = pooled ? pooled.get() : given.data();
 
-  for (const auto& [step, executable, scalar_slots, geometry] : steps_) {
-    InlineArray<uint64_t, 128> arguments(step->tensors.size() + scalar_slots.size() +
-                                         geometry.arguments.size());
-    size_t next = 0;
-    for (const Memory& memory : step->tensors)
-      arguments[next++] = address_of(memory, call, scratch, faults);
-    for (const size_t slot : scalar_slots) arguments[next++] = scalars[slot].bits;
-    for (const uint64_t word : geometry.arguments) arguments[next++] = word;
-    executable->launch(
-        {geometry.blocks, arguments.span(), step->tensors, options.stream, seed, geometry.points});
-    ++stats().launches;
-  }
+  enqueue(call, scalars.span(), scratch, faults, options.stream, seed);
   if (faults != nullptr && device_.place().type == Place::kHost) faults->report();
 }
 
-FaultWords* Launcher::check_indices(std::span<const Scalar> scalars, Stream stream) const {
+void Launcher::check(const Signature& signature, const Call& call) const {
+  check_addresses(signature, call, plan_.footprints, {});
+  InlineArray<Scalar, 32> scalars(plan_.scalars.slot_count());
+  plan_.scalars.compute(call.inputs, scalars.span());
+  check_host_indices(scalars.span());
+}
+
+void Launcher::rehearse(const Call& call, Stream stream, void* scratch,
+                        const FaultWords* faults) const {
+  InlineArray<Scalar, 32> scalars(plan_.scalars.slot_count());
+  plan_.scalars.compute(call.inputs, scalars.span());
+  enqueue(call, scalars.span(), scratch, faults, stream, /*seed=*/0);
+}
+
+void Launcher::check_host_indices(std::span<const Scalar> scalars) const {
   for (const auto [record, origin] : plan_.partition.host_checks) {
     raise_if_fault(origin, scalars[plan_.scalars.slot_of(record)].bits);
   }
+}
+
+FaultWords* Launcher::check_indices(std::span<const Scalar> scalars, Stream stream) const {
+  check_host_indices(scalars);
   if (!kernels_check_) return nullptr;
   FaultWords& faults = device_.fault_words(stream);
   try {

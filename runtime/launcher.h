@@ -8,6 +8,7 @@
 #include "runtime/kernel_set.h"
 #include "runtime/plan.h"
 #include "runtime/system/brief_mutex.h"
+#include "runtime/tune_progress.h"
 
 namespace wf {
 
@@ -15,6 +16,7 @@ struct RunOptions {
   Stream stream = nullptr;
   void* scratch = nullptr;  // null takes it from the device's pool
   size_t scratch_bytes = 0;
+  TuneObserver observer;  // of a search, if the call makes one
 };
 
 // Runs a plan on the device that it was made for.
@@ -32,6 +34,11 @@ class Launcher {
   void run(const Signature& signature, const Call& call, const RunOptions& options,
            uint64_t seed) const;
 
+  // Throws what `run` would for the call's addresses and for its indices on the host.
+  void check(const Signature& signature, const Call& call) const;
+  // As `run`, with no checks. Bad indices go to `faults`, which only the device need reach.
+  void rehearse(const Call& call, Stream stream, void* scratch, const FaultWords* faults) const;
+
  private:
   struct LoadedStep {
     const Step* step;
@@ -43,6 +50,9 @@ class Launcher {
   // Throws for a bad index that the host can see, or that an earlier call on the stream has met.
   // Returns the words for those that this call's kernels find, if they look for any.
   FaultWords* check_indices(std::span<const Scalar> scalars, Stream stream) const;
+  void check_host_indices(std::span<const Scalar> scalars) const;
+  void enqueue(const Call& call, std::span<const Scalar> scalars, const void* scratch,
+               const FaultWords* faults, Stream stream, uint64_t seed) const;
 
   Plan plan_;
   Device& device_;

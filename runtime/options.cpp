@@ -21,7 +21,10 @@ std::vector<OptionKey> list_keys() {
        "only what has been prepared."},
       {"batch_invariant",
        "true fixes the order of each float sum by its length, so that a row's bits do not depend "
-       "on the batch; false is the default."}};
+       "on the batch; false is the default."},
+      {"tune",
+       "true lets the first call with new shapes time schedules near the default, and keep the "
+       "fastest for later calls and processes; false is the default."}};
   for (const ScheduleKey& key : schedule_keys()) {
     keys.push_back({text("{}{}", kSchedulePrefix, key.name), std::string(key.help)});
   }
@@ -43,9 +46,9 @@ bool parse_compile(std::string_view value) {
        quote(value));
 }
 
-bool parse_batch_invariant(std::string_view value) {
+bool parse_flag(std::string_view key, std::string_view value) {
   if (value == "true" || value == "false") return value == "true";
-  fail(ErrorCode::Argument, "options: batch_invariant cannot be {}; the values are true, false",
+  fail(ErrorCode::Argument, "options: {} cannot be {}; the values are true, false", key,
        quote(value));
 }
 
@@ -84,11 +87,12 @@ std::span<const OptionKey> option_keys() {
 
 // The binding stops compiling when a field is added, so that none is left out.
 std::vector<std::string> settings_of(const Options& options) {
-  const auto& [math, pins, sim_seed, calls_compile] = options;
+  const auto& [math, pins, sim_seed, calls_compile, tune] = options;
   std::vector<std::string> settings = {text("math={}", math == Math::Fast ? "fast" : "precise"),
                                        text("sim.seed={}", sim_seed)};
   if (!calls_compile) settings.emplace_back("compile=never");
   if (pins.batch_invariant) settings.emplace_back("batch_invariant=true");
+  if (tune) settings.emplace_back("tune=true");
   for (const std::string& word : words_of(pins.all))
     settings.push_back(text("{}{}", kSchedulePrefix, word));
   for (const auto& [kernel, own] : pins.kernels) {
@@ -105,7 +109,9 @@ void set_option(Options& options, std::string_view key, std::string_view value) 
   } else if (key == "compile") {
     changed.calls_compile = parse_compile(value);
   } else if (key == "batch_invariant") {
-    changed.pins.batch_invariant = parse_batch_invariant(value);
+    changed.pins.batch_invariant = parse_flag(key, value);
+  } else if (key == "tune") {
+    changed.tune = parse_flag(key, value);
   } else if (key == "sim.seed") {
     changed.sim_seed = parse_seed(value);
   } else if (!key.starts_with(kSchedulePrefix) ||

@@ -17,6 +17,7 @@ struct Options {
   PlanPins pins;
   uint64_t sim_seed = 0;
   bool calls_compile = true;
+  bool tune = false;
 
   Contraction contraction() const {
     return pins.batch_invariant ? Contraction::Forbidden : Contraction::Allowed;

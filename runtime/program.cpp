@@ -29,6 +29,11 @@ Program::Program(const Graph& graph, const Options& options) try
     fail(ErrorCode::Argument,
          "the graph has no outputs and updates no input; add one before making a program of it");
   }
+  if (options_.tune && !options_.calls_compile) {
+    fail(ErrorCode::Argument,
+         "options: tune=true compiles during calls, which compile=never forbids; tune another "
+         "program, and pin in this one the schedules that its explanation shows");
+  }
 } catch (...) {
   rethrow_with_reproducer(graph, options);
 }
@@ -40,31 +45,8 @@ std::vector<Shape> Program::output_shapes(TensorViews inputs) const try {
   rethrow_with_reproducer(original_, options_, {}, {inputs});
 }
 
-size_t Program::scratch_size(Device& device, const Call& call) const try {
-  return launcher_for(device, call)->plan().partition.scratch_bytes;
-} catch (...) {
-  rethrow(device, call);
-}
-
-Explanation Program::explain(std::string_view target, TensorViews inputs,
-                             std::optional<TensorViews> outputs) const try {
-  const Destination destination = named_destination(target);
-  const Plan plan = make_plan(graph_, options_.pins, destination.target,
-                              check_call(graph_, signature_, destination, inputs, outputs));
-  return {plan.partition, signature_, destination.target};
-} catch (...) {
-  rethrow_with_reproducer(original_, options_, target, {inputs, outputs.value_or(TensorViews())});
-}
-
-void Program::run(Device& device, const Call& call, const RunOptions& options) const try {
-  const std::shared_ptr<Launcher> launcher = launcher_for(device, call);
-  launcher->load(kernels_);
-  launcher->run(signature_, call, options, options_.sim_seed);
-} catch (...) {
-  rethrow(device, call);
-}
-
-std::shared_ptr<Launcher> Program::launcher_for(Device& device, const Call& call) const {
+std::shared_ptr<Launcher> Program::launcher_for(Device& device, const Call& call,
+                                                const auto& choose) const {
   check_structure(signature_.inputs, call.inputs);
   check_structure(signature_.outputs, call.outputs);
   InlineArray<int64_t, 256> words(key_size_);
@@ -74,16 +56,85 @@ std::shared_ptr<Launcher> Program::launcher_for(Device& device, const Call& call
 
   check_places(signature_.inputs, call.inputs, device);
   check_places(signature_.outputs, call.outputs, device);
-  const auto made = std::make_shared<Launcher>(plan_for(device, call), device);
+  CheckedCall checked =
+      check_call(graph_, signature_, destination_of(device), call.inputs, call.outputs);
+  std::shared_ptr<Launcher> made;
+  if (std::optional<Plan> prepared = prepared_plan(device, checked)) {
+    made = std::make_shared<Launcher>(std::move(*prepared), device);
+  } else if (options_.tune && device.can_tune()) {
+    made = choose(Candidates(graph_, options_.pins, device.target(), std::move(checked)));
+    if (!made) return nullptr;
+  } else {
+    made = std::make_shared<Launcher>(
+        make_plan(graph_, options_.pins, device.target(), std::move(checked)), device);
+  }
   auto kept = plans_.insert(key, made);
   if (kept == made) ++stats().plans;
   return kept;
 }
 
-// What was prepared comes first, if it takes the tensors as they lie.
-Plan Program::plan_for(const Device& device, const Call& call) const {
-  CheckedCall checked =
-      check_call(graph_, signature_, destination_of(device), call.inputs, call.outputs);
+[[gnu::always_inline]] inline std::shared_ptr<Launcher> Program::loaded_launcher(
+    Device& device, const Call& call, const RunOptions& options, IfHindered hindered) const {
+  auto launcher = launcher_for(device, call, [&](const Candidates& candidates) {
+    return Tuner(candidates, device).choose(signature_, call, options, hindered, kernels_);
+  });
+  launcher->load(kernels_);
+  return launcher;
+}
+
+size_t Program::scratch_size(Device& device, const Call& call) const try {
+  int64_t enough_for_any = 0;
+  const auto launcher = launcher_for(device, call, [&](const Candidates& candidates) {
+    enough_for_any = candidates.most_scratch_bytes();
+    return nullptr;
+  });
+  return launcher ? launcher->plan().partition.scratch_bytes : enough_for_any;
+} catch (...) {
+  rethrow(device, call);
+}
+
+Explanation Program::explain(std::string_view target, TensorViews inputs,
+                             std::optional<TensorViews> outputs) const try {
+  const Destination destination = named_destination(target);
+  CheckedCall checked = check_call(graph_, signature_, destination, inputs, outputs);
+  Device* device = destination.device;
+  std::string_view untuned;
+  if (options_.tune && (device == nullptr || !device->can_tune())) {
+    untuned = "not tuned, because only the devices cpu and cuda are";
+  } else if (options_.tune && prepared_plan(*device, checked)) {
+    untuned = "not tuned, because the call has been prepared";
+  } else if (options_.tune) {
+    const Candidates candidates(graph_, options_.pins, destination.target, std::move(checked));
+    const auto [plan, note] = Tuner(candidates, *device).known();
+    return {plan.partition, signature_, destination.target, note};
+  }
+  const Plan plan = make_plan(graph_, options_.pins, destination.target, std::move(checked));
+  return {plan.partition, signature_, destination.target, untuned};
+} catch (...) {
+  rethrow_with_reproducer(original_, options_, target, {inputs, outputs.value_or(TensorViews())});
+}
+
+void Program::run(Device& device, const Call& call, const RunOptions& options) const try {
+  loaded_launcher(device, call, options, IfHindered::KeepDefault)
+      ->run(signature_, call, options, options_.sim_seed);
+} catch (...) {
+  rethrow(device, call);
+}
+
+void Program::tune(Device& device, const Call& call, const RunOptions& options) const try {
+  if (!options_.tune) {
+    fail(ErrorCode::Argument,
+         "tune: the program was made without the option tune=true, so no call would use the "
+         "result; make it with that option");
+  }
+  loaded_launcher(device, call, options, IfHindered::Fail);
+} catch (...) {
+  rethrow(device, call);
+}
+
+// What was prepared comes first, if it takes the tensors as they lie. None means that the call is
+// to be planned.
+std::optional<Plan> Program::prepared_plan(const Device& device, const CheckedCall& checked) const {
   const std::vector<const Catalogue*> prepared = catalogues();
   const auto find = [&](bool may_stage) -> std::optional<Plan> {
     for (const Catalogue* catalogue : prepared) {
@@ -98,9 +149,7 @@ Plan Program::plan_for(const Device& device, const Call& call) const {
   std::optional<Plan> plan = find(/*may_stage=*/false);
   if (!plan && !prepared.empty() && (!options_.calls_compile || !can_compile(device)))
     plan = find(/*may_stage=*/true);
-  if (plan) return std::move(*plan);
-  if (options_.calls_compile)
-    return make_plan(graph_, options_.pins, device.target(), std::move(checked));
+  if (plan || options_.calls_compile) return plan;
   fail(ErrorCode::Unprepared,
        "compile=never, and this call on {} ({}) with {} has not been prepared; {}", device.name(),
        device.target().architecture, describe_inputs(checked),

@@ -14,6 +14,7 @@
 #include "runtime/options.h"
 #include "runtime/plan_cache.h"
 #include "runtime/signature.h"
+#include "runtime/tuner.h"
 
 namespace wf {
 
@@ -42,6 +43,8 @@ class Program {
                       std::optional<TensorViews> outputs) const;
 
   void run(Device& device, const Call& call, const RunOptions& options = {}) const;
+  // Makes the search that `run` would, and writes none of the call's tensors.
+  void tune(Device& device, const Call& call, const RunOptions& options = {}) const;
 
   // See Coverage for the inputs' shapes.
   void prepare(std::string_view target, TensorViews inputs, std::vector<SizeRange> ranges) const;
@@ -54,8 +57,12 @@ class Program {
   void load_kernels(const Catalogue& catalogue, Device& device) const;
   void load_for_cpu_if_possible() const;
   void check_compiles_nothing(const Catalogue& catalogue) const;
-  Plan plan_for(const Device& device, const Call& call) const;
-  std::shared_ptr<Launcher> launcher_for(Device& device, const Call& call) const;
+  std::optional<Plan> prepared_plan(const Device& device, const CheckedCall& checked) const;
+  // Under tune=true, `choose` gives the launcher for a call's Candidates, or null for none yet.
+  std::shared_ptr<Launcher> launcher_for(Device& device, const Call& call,
+                                         const auto& choose) const;
+  std::shared_ptr<Launcher> loaded_launcher(Device& device, const Call& call,
+                                            const RunOptions& options, IfHindered hindered) const;
   [[noreturn]] void rethrow(const Device& device, const Call& call) const;
 
   Options options_;

@@ -48,7 +48,11 @@ struct TYPE {
 %ignore wf_error_message;
 %ignore wf_tensor;
 %ignore wf_run_options;
+%ignore wf_tune_progress;
 %ignore wf_stats::struct_size;
+
+// Python tunes in a first call, and Java through a function that takes a listener.
+%ignore wf_program_tune;
 
 %extend wf_stats {
   wf_stats() { return new wf_stats{sizeof(wf_stats)}; }

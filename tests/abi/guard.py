@@ -28,6 +28,10 @@ def type_of(parameter: str) -> str:
     return re.sub(r"(?<=[ *])\w+$", "", parameter.strip()).strip()
 
 
+def types_of(parameters: str) -> str:
+    return ", ".join(map(type_of, parameters.split(",")))
+
+
 def declarations_in(header: str) -> list[str]:
     code = re.sub(r"#ifdef __cplusplus\n.*?#endif", "", header, flags=re.S)
     code = " ".join(re.sub(r"^#.*", "", code, flags=re.M).split())
@@ -49,7 +53,7 @@ def patterns_of(declaration: str) -> Facts:
     """Its facts, with <expression> where the compiler must give a value."""
     if found := re.fullmatch(r"WF_API (.+) (wf_\w+)\((.*)\)", declaration):
         result, name, parameters = found.groups()
-        return {f"function {name}": f"{result}({', '.join(map(type_of, parameters.split(',')))})"}
+        return {f"function {name}": f"{result}({types_of(parameters)})"}
     if found := re.fullmatch(r"enum \{(.*)\}", declaration):
         return {f"constant {name}": f"<{name}>" for name in re.findall(r"(\w+) =", found[1])}
     if found := re.fullmatch(r"typedef struct (\w+) \{(.*); \} \1", declaration):
@@ -59,6 +63,9 @@ def patterns_of(declaration: str) -> Facts:
             name = field.split()[-1]
             facts[f"field {struct}.{name}"] = f"{type_of(field)} at <offsetof({struct}, {name})>"
         return facts
+    if found := re.fullmatch(r"typedef (.+) \(\*(wf_\w+)\)\((.*)\)", declaration):
+        result, name, parameters = found.groups()
+        return {f"type {name}": f"{result}(*)({types_of(parameters)})"}
     if found := re.fullmatch(r"typedef ([\w ]+) (wf_\w+)", declaration):
         return {f"type {found[2]}": found[1]}
     raise ValueError(f"guard.py cannot read this declaration: {declaration}")

@@ -16,6 +16,7 @@ BREAKS = [
     ("WF_MAX_RANK 16", "WF_MAX_RANK 8", "constant WF_MAX_RANK"),
     ("(-1 - (int64_t)(range))", "(-2 - (int64_t)(range))", "constant WF_RANGE(0)"),
     ("int32_t wf_dtype;", "int64_t wf_dtype;", "type wf_dtype"),
+    ("typedef int (*wf_tune", "typedef void (*wf_tune", "type wf_tune_callback was int(*)("),
     ("uint64_t plans;", "uint64_t early; uint64_t plans;", "field wf_stats.plans"),
     ("int32_t ndim;", "uint32_t ndim;", "field wf_tensor.ndim"),
     ("} wf_tensor;", "int late; } wf_tensor;", "struct wf_tensor was 48 bytes"),

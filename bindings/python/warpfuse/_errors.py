@@ -19,6 +19,7 @@ class ErrorCode(enum.StrEnum):
     INDEX = enum.auto()
     FILE = enum.auto()
     UNPREPARED = enum.auto()
+    CANCELLED = enum.auto()
 
 
 class Error(Exception):

@@ -97,12 +97,13 @@ enum {
   WF_ERROR_SCHEDULE = 5,    /* a pinned schedule that cannot be honoured */
   WF_ERROR_UNAVAILABLE = 6, /* no driver, no NVRTC, no such GPU */
   WF_ERROR_OUT_OF_MEMORY = 7,
-  WF_ERROR_LIMIT = 8,      /* past a documented limit */
-  WF_ERROR_FAULT = 9,      /* a kernel did something illegal while it ran */
-  WF_ERROR_INTERNAL = 10,  /* a bug in warpfuse */
-  WF_ERROR_INDEX = 11,     /* an index outside its axis; see wf_out_of_range */
-  WF_ERROR_FILE = 12,      /* a file that cannot be read or written, or that is no saved program */
-  WF_ERROR_UNPREPARED = 13 /* under compile=never, a call that wf_program_prepare has not covered */
+  WF_ERROR_LIMIT = 8,       /* past a documented limit */
+  WF_ERROR_FAULT = 9,       /* a kernel did something illegal while it ran */
+  WF_ERROR_INTERNAL = 10,   /* a bug in warpfuse */
+  WF_ERROR_INDEX = 11,      /* an index outside its axis; see wf_out_of_range */
+  WF_ERROR_FILE = 12,       /* a file that cannot be read or written, or that is no saved program */
+  WF_ERROR_UNPREPARED = 13, /* under compile=never, a call that has not been prepared */
+  WF_ERROR_CANCELLED = 14   /* by a wf_tune_callback */
 };
 
 /* The kind of failure. Later versions may add codes. */
@@ -600,17 +601,36 @@ WF_API wf_error* wf_program_output_shapes(const wf_program* program, const wf_te
                                           size_t output_count);
 
 /* The bytes of scratch memory that a call with these tensors needs; often 0. It reads no data and
- * compiles nothing. */
+ * compiles nothing. Under tune=true, until the call has been made or tuned, it is enough for any
+ * plan that a search may choose. */
 WF_API wf_error* wf_program_scratch_size(const wf_program* program, const wf_device* device,
                                          const wf_tensor* const* inputs, size_t input_count,
                                          const wf_tensor* const* outputs, size_t output_count,
                                          size_t* bytes);
+
+/* Where a search stands. It and its message last until the callback returns. */
+typedef struct wf_tune_progress {
+  size_t struct_size;     /* the library's sizeof(wf_tune_progress) */
+  const char* message;    /* one line for people to read */
+  size_t tried;           /* candidates so far */
+  size_t limit;           /* the most that a search tries; it usually ends sooner */
+  double default_seconds; /* of one call under the default schedule; 0 until that is timed */
+  double best_seconds;    /* likewise under the best so far */
+  size_t finished;        /* 1 in a search's last report, and otherwise 0 */
+} wf_tune_progress;
+
+/* Called on the thread that searches: at the start, after each candidate and at the end. It returns
+ * 0 to go on. Anything else fails the call with WF_ERROR_CANCELLED, and no tensor is written. It
+ * may call the library, but not so as to start another search. */
+typedef int (*wf_tune_callback)(const wf_tune_progress* progress, void* data);
 
 typedef struct wf_run_options {
   size_t struct_size;  /* sizeof(wf_run_options) */
   void* stream;        /* a CUstream or cudaStream_t; NULL is the default stream */
   void* scratch;       /* aligned to 256 bytes; NULL takes it from a stream-ordered pool */
   size_t scratch_size; /* bytes */
+  wf_tune_callback tune_callback; /* told of a search, if the call makes one; may be NULL */
+  void* tune_data;                /* passed to it */
 } wf_run_options;
 
 /* Enqueues the program's kernels on the stream, and returns without waiting for them. `options` may
@@ -618,11 +638,25 @@ typedef struct wf_run_options {
  * memory and the program must last until the kernels have run.
  *
  * The first call with new shapes, strides or alignments makes a plan and compiles the kernels that
- * the process lacks. Later calls only enqueue. Either may be captured in a CUDA graph. */
+ * the process lacks. Later calls only enqueue. Either may be captured in a CUDA graph.
+ *
+ * Under tune=true the first call also does as wf_program_tune. Where that would fail for a capture
+ * or for lack of memory, the process keeps the default schedule for such calls. */
 WF_API wf_error* wf_program_run(const wf_program* program, const wf_device* device,
                                 const wf_tensor* const* inputs, size_t input_count,
                                 const wf_tensor* const* outputs, size_t output_count,
                                 const wf_run_options* options);
+
+/* For a program with the option tune=true: chooses the schedules for calls like this one, unless
+ * this process or the disk cache has a choice already, and loads their kernels.
+ *
+ * A search times candidates on the stream and waits for them, so it fails under capture. They read
+ * the inputs and write only to memory of its own, so no tensor changes. A prepared call, and any on
+ * `sim`, keeps its schedules. */
+WF_API wf_error* wf_program_tune(const wf_program* program, const wf_device* device,
+                                 const wf_tensor* const* inputs, size_t input_count,
+                                 const wf_tensor* const* outputs, size_t output_count,
+                                 const wf_run_options* options);
 
 /* Compiling ahead ----------------------------------------------------------------------------- */
 
