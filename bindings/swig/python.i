@@ -95,6 +95,7 @@ namespace py = wf::python;
 
 %typemap(in) const wf_run_options* (wf_run_options options) {
   options = {sizeof(wf_run_options), PyLong_AsVoidPtr($input)};
+  options.tune_callback = py::show_tuning;
   if (PyErr_Occurred()) SWIG_fail;
   $1 = &options;
 }

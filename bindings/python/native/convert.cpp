@@ -15,9 +15,23 @@ void raise(wf_error_code code, const char* message) {
 
 bool check(wf_error* error) {
   if (error == nullptr) return true;
-  raise(wf_error_get_code(error), wf_error_message(error));
+  const wf_error_code code = wf_error_get_code(error);
+  if (code != WF_ERROR_CANCELLED || PyErr_Occurred() == nullptr)
+    raise(code, wf_error_message(error));
   wf_error_release(error);
   return false;
+}
+
+int show_tuning(const wf_tune_progress* progress, void* /*data*/) {
+  const PyGILState_STATE state = PyGILState_Ensure();
+  if (const Owned module{PyImport_ImportModule("warpfuse._tuning")}) {
+    const bool is_first = progress->default_seconds == 0;
+    Py_XDECREF(PyObject_CallMethod(module.get(), "show", "NNN", to_text(progress->message),
+                                   PyBool_FromLong(is_first), PyBool_FromLong(progress->finished)));
+  }
+  const bool failed = PyErr_Occurred() != nullptr;
+  PyGILState_Release(state);
+  return failed ? 1 : 0;
 }
 
 PyObject* to_text(const char* text) {

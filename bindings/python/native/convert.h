@@ -22,6 +22,10 @@ void raise(wf_error_code code, const char* message);
 // Raises and releases `error`, if there is one.
 bool check(wf_error* error);
 
+// A wf_tune_callback that needs no GIL. An exception, such as KeyboardInterrupt, cancels the call,
+// and `check` then lets it stand.
+int show_tuning(const wf_tune_progress* progress, void* data);
+
 PyObject* to_text(const char* text);
 PyObject* to_tuple(const int64_t* items, size_t count);
 bool read_integers(PyObject* sequence, std::vector<int64_t>& items);

@@ -157,7 +157,7 @@ PyObject* launch(PyObject* entry, const Arguments& arguments) {
     outputs[i] = &tensors[i];
   }
 
-  wf_run_options options = {.struct_size = sizeof(wf_run_options)};
+  wf_run_options options = {.struct_size = sizeof(wf_run_options), .tune_callback = show_tuning};
   // Of the arrays that come here, only PyTorch's can be on a GPU.
   if (where.device_type == WF_DL_CUDA && !torch::current_stream(where, options.stream))
     return nullptr;

@@ -135,10 +135,13 @@ class Graph:
         schedule: Schedule | None = None,
         math: str | None = None,
         batch_invariant: bool | None = None,
+        tune: bool | None = None,
         options: Mapping[str, Any] | None = None,
     ) -> "Program":
         """A program for the graph as it is now. The arguments are those of `jit`."""
-        settings = make_options(schedule, options, math=math, batch_invariant=batch_invariant)
+        settings = make_options(
+            schedule, options, math=math, batch_invariant=batch_invariant, tune=tune
+        )
         return self._wrap(_capi.wf_program_create(self._recording.handle, settings), device)
 
     def _wrap(self, handle: _capi.wf_program, device: Device | str | None) -> "Program":

@@ -160,6 +160,7 @@ def jit(
     static: str | Iterable[str] = (),
     math: str | None = None,
     batch_invariant: bool | None = None,
+    tune: bool | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> Function: ...
 
@@ -173,6 +174,7 @@ def jit(
     static: str | Iterable[str] = (),
     math: str | None = None,
     batch_invariant: bool | None = None,
+    tune: bool | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> Callable[[Callable[..., Any]], Function]: ...
 
@@ -185,6 +187,7 @@ def jit(
     static: str | Iterable[str] = (),
     math: str | None = None,
     batch_invariant: bool | None = None,
+    tune: bool | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> Function | Callable[[Callable[..., Any]], Function]:
     """Fuses a function of arrays into as few kernels as it can. Use it bare or with arguments.
@@ -196,10 +199,12 @@ def jit(
         static: The parameters whose values are constants of the trace.
         math: "precise" forbids approximate instructions.
         batch_invariant: True gives a row the same bits in any batch, at some cost in speed.
+        tune: True times schedules near the default in the first call with each shape, shows its
+            progress on stderr, and keeps the fastest for later calls and processes.
         options: Any of the library's options, by key.
     """
     name = None if device is None else device_name(device)
-    handle = make_options(schedule, options, math=math, batch_invariant=batch_invariant)
+    handle = make_options(schedule, options, math=math, batch_invariant=batch_invariant, tune=tune)
 
     def decorate(function: Callable[..., Any]) -> Function:
         return Function(Traceable(function, static), name, handle)
