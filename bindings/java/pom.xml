@@ -83,6 +83,10 @@
                escape analysis hides an allocation. -->
           <argLine>-Xms96m -Xmx96m -XX:+AlwaysPreTouch -XX:TieredStopAtLevel=1
             ${warpfuse.jvm}</argLine>
+          <!-- The tests neither read nor fill the user's disk cache. -->
+          <environmentVariables>
+            <WARPFUSE_CACHE_SIZE>0</WARPFUSE_CACHE_SIZE>
+          </environmentVariables>
         </configuration>
       </plugin>
       <plugin>

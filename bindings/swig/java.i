@@ -164,3 +164,14 @@ static void* direct_address(JNIEnv* env, jobject buffer) {
   return env->GetDirectBufferAddress(buffer);
 }
 %}
+
+%inline %{
+static wf_error* tune_with_listener(JNIEnv* env, const wf_program* program, const wf_device* device,
+                                    const wf_tensor* const* inputs, size_t input_count,
+                                    const wf_tensor* const* outputs, size_t output_count,
+                                    void* stream, jobject consumer) {
+  java::Listener listener = {env, consumer};
+  const wf_run_options options = {sizeof options, stream, nullptr, 0, listener.report, &listener};
+  return wf_program_tune(program, device, inputs, input_count, outputs, output_count, &options);
+}
+%}

@@ -44,10 +44,15 @@ inline jlongArray to_longs(JNIEnv* env, const void* words, size_t count) {
   return array;
 }
 
-// Releases the error, if there is one, and throws it as a WarpfuseException.
+// Releases the error, if there is one, and throws it as a WarpfuseException. The exception of a
+// listener stands instead.
 inline bool check(JNIEnv* env, wf_error* error) {
   if (error == nullptr) return true;
   const jint code = wf_error_get_code(error);
+  if (code == WF_ERROR_CANCELLED && env->ExceptionCheck()) {
+    wf_error_release(error);
+    return false;
+  }
   jbyteArray message = to_bytes(env, wf_error_message(error));
   wf_error_release(error);
   if (message == nullptr) return false;
@@ -59,6 +64,32 @@ inline bool check(JNIEnv* env, wf_error* error) {
   if (exception != nullptr) env->Throw(static_cast<jthrowable>(exception));
   return false;
 }
+
+// A Consumer of TuneProgress, as the data of a wf_tune_callback.
+struct Listener {
+  JNIEnv* env;
+  jobject consumer;
+
+  // An exception cancels the search, and stays pending.
+  static int report(const wf_tune_progress* progress, void* data) {
+    const auto [env, consumer] = *static_cast<const Listener*>(data);
+    if (env->PushLocalFrame(2) != JNI_OK) return 1;
+    jclass type = env->FindClass("warpfuse/TuneProgress");
+    jmethodID method =
+        type == nullptr
+            ? nullptr
+            : env->GetStaticMethodID(type, "report", "(Ljava/util/function/Consumer;[BIIDDZ)V");
+    jbyteArray message = method == nullptr ? nullptr : to_bytes(env, progress->message);
+    if (message != nullptr) {
+      env->CallStaticVoidMethod(type, method, consumer, message, static_cast<jint>(progress->tried),
+                                static_cast<jint>(progress->limit), progress->default_seconds,
+                                progress->best_seconds, static_cast<jboolean>(progress->finished));
+    }
+    const bool threw = env->ExceptionCheck();
+    env->PopLocalFrame(nullptr);
+    return threw ? 1 : 0;
+  }
+};
 
 // Uninitialised elements, on the stack if they are few, so that a launch allocates nothing.
 template <typename T, size_t kInline>

@@ -75,6 +75,7 @@ pub const WF_ERROR_INTERNAL: _bindgen_ty_1 = 10;
 pub const WF_ERROR_INDEX: _bindgen_ty_1 = 11;
 pub const WF_ERROR_FILE: _bindgen_ty_1 = 12;
 pub const WF_ERROR_UNPREPARED: _bindgen_ty_1 = 13;
+pub const WF_ERROR_CANCELLED: _bindgen_ty_1 = 14;
 pub type _bindgen_ty_1 = i32;
 pub type wf_dtype = i32;
 pub const WF_BOOL: _bindgen_ty_2 = 1;
@@ -195,15 +196,71 @@ pub const WF_OUT_OF_RANGE_IGNORE: _bindgen_ty_5 = 2;
 pub type _bindgen_ty_5 = i32;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
+pub struct wf_tune_progress {
+    pub struct_size: usize,
+    pub message: *const ::core::ffi::c_char,
+    pub tried: usize,
+    pub limit: usize,
+    pub default_seconds: f64,
+    pub best_seconds: f64,
+    pub finished: usize,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of wf_tune_progress"][::core::mem::size_of::<wf_tune_progress>() - 56usize];
+    [
+        "Alignment of wf_tune_progress",
+    ][::core::mem::align_of::<wf_tune_progress>() - 8usize];
+    [
+        "Offset of field: wf_tune_progress::struct_size",
+    ][::core::mem::offset_of!(wf_tune_progress, struct_size) - 0usize];
+    [
+        "Offset of field: wf_tune_progress::message",
+    ][::core::mem::offset_of!(wf_tune_progress, message) - 8usize];
+    [
+        "Offset of field: wf_tune_progress::tried",
+    ][::core::mem::offset_of!(wf_tune_progress, tried) - 16usize];
+    [
+        "Offset of field: wf_tune_progress::limit",
+    ][::core::mem::offset_of!(wf_tune_progress, limit) - 24usize];
+    [
+        "Offset of field: wf_tune_progress::default_seconds",
+    ][::core::mem::offset_of!(wf_tune_progress, default_seconds) - 32usize];
+    [
+        "Offset of field: wf_tune_progress::best_seconds",
+    ][::core::mem::offset_of!(wf_tune_progress, best_seconds) - 40usize];
+    [
+        "Offset of field: wf_tune_progress::finished",
+    ][::core::mem::offset_of!(wf_tune_progress, finished) - 48usize];
+};
+impl Default for wf_tune_progress {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type wf_tune_callback = ::core::option::Option<
+    unsafe extern "C" fn(
+        progress: *const wf_tune_progress,
+        data: *mut ::core::ffi::c_void,
+    ) -> ::core::ffi::c_int,
+>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
 pub struct wf_run_options {
     pub struct_size: usize,
     pub stream: *mut ::core::ffi::c_void,
     pub scratch: *mut ::core::ffi::c_void,
     pub scratch_size: usize,
+    pub tune_callback: wf_tune_callback,
+    pub tune_data: *mut ::core::ffi::c_void,
 }
 #[allow(clippy::unnecessary_operation, clippy::identity_op)]
 const _: () = {
-    ["Size of wf_run_options"][::core::mem::size_of::<wf_run_options>() - 32usize];
+    ["Size of wf_run_options"][::core::mem::size_of::<wf_run_options>() - 48usize];
     ["Alignment of wf_run_options"][::core::mem::align_of::<wf_run_options>() - 8usize];
     [
         "Offset of field: wf_run_options::struct_size",
@@ -217,6 +274,12 @@ const _: () = {
     [
         "Offset of field: wf_run_options::scratch_size",
     ][::core::mem::offset_of!(wf_run_options, scratch_size) - 24usize];
+    [
+        "Offset of field: wf_run_options::tune_callback",
+    ][::core::mem::offset_of!(wf_run_options, tune_callback) - 32usize];
+    [
+        "Offset of field: wf_run_options::tune_data",
+    ][::core::mem::offset_of!(wf_run_options, tune_data) - 40usize];
 };
 impl Default for wf_run_options {
     fn default() -> Self {
@@ -761,6 +824,15 @@ unsafe extern "C" {
         bytes: *mut usize,
     ) -> *mut wf_error;
     pub fn wf_program_run(
+        program: *const wf_program,
+        device: *const wf_device,
+        inputs: *const *const wf_tensor,
+        input_count: usize,
+        outputs: *const *const wf_tensor,
+        output_count: usize,
+        options: *const wf_run_options,
+    ) -> *mut wf_error;
+    pub fn wf_program_tune(
         program: *const wf_program,
         device: *const wf_device,
         inputs: *const *const wf_tensor,

@@ -39,6 +39,8 @@ pub enum ErrorCode {
     File,
     /// Under `compile=never`, a call that has not been prepared.
     Unprepared,
+    /// A search that its progress callback stopped.
+    Cancelled,
     /// A code of a library that is newer than this crate.
     Unknown,
 }
@@ -59,6 +61,7 @@ impl ErrorCode {
             sys::WF_ERROR_INDEX => Self::Index,
             sys::WF_ERROR_FILE => Self::File,
             sys::WF_ERROR_UNPREPARED => Self::Unprepared,
+            sys::WF_ERROR_CANCELLED => Self::Cancelled,
             _ => Self::Unknown,
         }
     }

@@ -47,6 +47,7 @@ mod program;
 mod stats;
 mod stream;
 mod tensor;
+mod tune;
 mod value;
 
 #[cfg(feature = "cudarc")]
@@ -69,4 +70,5 @@ pub use program::Program;
 pub use stats::{Stats, stats};
 pub use stream::Stream;
 pub use tensor::{Storage, StorageMut, Tensor};
+pub use tune::TuneProgress;
 pub use value::Value;

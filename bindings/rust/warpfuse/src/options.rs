@@ -42,6 +42,12 @@ impl Options {
         self.set(&format!("schedule.{kernel}.{field}"), value)
     }
 
+    /// Whether the first call with new shapes times schedules near the default, and keeps the
+    /// fastest for later calls and processes. [`Program::tune`](crate::Program::tune) shows progress.
+    pub fn tune(self, tune: bool) -> Result<Self> {
+        self.set("tune", tune)
+    }
+
     /// Each key, with what it does and which values it takes.
     pub fn keys() -> impl Iterator<Item = (&'static str, &'static str)> {
         // SAFETY: the strings are static.

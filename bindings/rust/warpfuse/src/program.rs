@@ -192,6 +192,7 @@ impl Program {
                 stream: stream.as_raw(),
                 scratch,
                 scratch_size,
+                ..Default::default()
             };
             check(sys::wf_program_run(
                 self.raw(),

@@ -27,7 +27,9 @@ public enum ErrorCode {
   /** A file that cannot be read or written, or that is no saved program. */
   FILE(Capi.WF_ERROR_FILE),
   /** Under {@link Options.Compile#NEVER}, a call that {@link Program#prepare} has not covered. */
-  UNPREPARED(Capi.WF_ERROR_UNPREPARED);
+  UNPREPARED(Capi.WF_ERROR_UNPREPARED),
+  /** A search that was stopped. {@link Program#tune} throws its listener's exception instead. */
+  CANCELLED(Capi.WF_ERROR_CANCELLED);
 
   private final int number;
 

@@ -4,12 +4,44 @@ import java.nio.Buffer;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
+import java.util.function.BiConsumer;
+import java.util.function.Consumer;
 
 /** Runs a program on copies of those tensors that the device cannot reach. */
 final class HostCall {
   private HostCall() {}
 
   static void run(Program program, DeviceStream stream, Arguments arguments) {
+    onCopies(
+        program,
+        stream,
+        arguments,
+        true,
+        (inputs, outputs) -> {
+          program.run(stream, inputs, outputs);
+          stream.synchronize();
+        });
+  }
+
+  static void tune(
+      Program program,
+      DeviceStream stream,
+      Arguments arguments,
+      Consumer<? super TuneProgress> listener) {
+    onCopies(
+        program,
+        stream,
+        arguments,
+        false,
+        (inputs, outputs) -> program.tune(stream, inputs, outputs, listener));
+  }
+
+  private static void onCopies(
+      Program program,
+      DeviceStream stream,
+      Arguments arguments,
+      boolean hasResults,
+      BiConsumer<List<Tensor>, List<Tensor>> call) {
     checkOverlap(program, arguments);
     DeviceBuffer[] copies = new DeviceBuffer[arguments.size()];
     int inputs = arguments.inputs.size();
@@ -26,10 +58,9 @@ final class HostCall {
         }
         moved.add(tensor);
       }
-      program.run(stream, moved.subList(0, inputs), moved.subList(inputs, copies.length));
-      stream.synchronize();
+      call.accept(moved.subList(0, inputs), moved.subList(inputs, copies.length));
       for (int i = 0; i < copies.length; i++) {
-        if (copies[i] != null && program.writes(arguments, i)) {
+        if (hasResults && copies[i] != null && program.writes(arguments, i)) {
           copyBack(copies[i], stream, arguments.get(i));
         }
       }

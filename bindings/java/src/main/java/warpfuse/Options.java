@@ -94,6 +94,14 @@ public final class Options {
       return set("batch_invariant", Boolean.toString(invariant));
     }
 
+    /**
+     * Whether the first call with new shapes times schedules near the default, and keeps the
+     * fastest for later calls and processes. {@link Program#tune} shows progress.
+     */
+    public Builder tune(boolean tune) {
+      return set("tune", Boolean.toString(tune));
+    }
+
     /** Pins these choices in every kernel to which they apply. */
     public Builder schedule(Schedule schedule) {
       schedule.asMap().forEach((key, value) -> set("schedule." + key, value));

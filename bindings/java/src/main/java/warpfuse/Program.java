@@ -6,6 +6,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.function.Consumer;
 
 /** A finished graph, with the kernels that its calls have needed. It runs on any device. */
 public final class Program implements AutoCloseable {
@@ -107,6 +108,41 @@ public final class Program implements AutoCloseable {
     }
   }
 
+  /** Tunes on the device's default stream. */
+  public void tune(
+      Device device,
+      List<Tensor> inputs,
+      List<Tensor> outputs,
+      Consumer<? super TuneProgress> listener) {
+    tune(device.defaultStream(), inputs, outputs, listener);
+  }
+
+  /**
+   * Makes now the search that the first {@code run} with such tensors would make in silence, unless
+   * the process or the disk cache has a choice already. The program must have {@link
+   * Options.Builder#tune}. It waits for the stream, and changes no tensor.
+   *
+   * @param listener called on this thread at the start, after each candidate and at the end; an
+   *     exception from it stops the search, and comes out of this method
+   */
+  public void tune(
+      DeviceStream stream,
+      List<Tensor> inputs,
+      List<Tensor> outputs,
+      Consumer<? super TuneProgress> listener) {
+    requireNonNull(listener);
+    long program = handle.enter();
+    try (Arguments arguments = Arguments.of(inputs, outputs)) {
+      if (checkMemory(arguments, stream.device())) {
+        search(program, stream, arguments, listener);
+      } else {
+        HostCall.tune(this, stream, arguments, listener);
+      }
+    } finally {
+      handle.exit();
+    }
+  }
+
   /**
    * What a call with these inputs and dense outputs would launch. It reads no data and runs
    * nothing.
@@ -202,6 +238,25 @@ public final class Program implements AutoCloseable {
           arguments.inputs.array(),
           arguments.outputs.array(),
           queue);
+    } finally {
+      stream.exit();
+    }
+  }
+
+  private static void search(
+      long program,
+      DeviceStream stream,
+      Arguments arguments,
+      Consumer<? super TuneProgress> listener) {
+    long queue = stream.enter();
+    try {
+      Capi.tune_with_listener(
+          program,
+          stream.device().pointer,
+          arguments.inputs.array(),
+          arguments.outputs.array(),
+          queue,
+          listener);
     } finally {
       stream.exit();
     }
