@@ -17,13 +17,15 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from fnmatch import fnmatchcase
-from typing import TextIO
+from typing import TextIO, TypeVar
 
 import table
 from contest import PEERS, Result, describe, measure, parse_pins
 from programs import UNSUPPORTED
 from timing import Gpu
 from workloads import WORKLOADS, Workload
+
+T = TypeVar("T")
 
 
 def select(patterns: Sequence[str]) -> list[Workload]:
@@ -44,7 +46,7 @@ class Worker:
     def __init__(self) -> None:
         self._pool: ProcessPoolExecutor | None = None
 
-    def call(self, function: Callable[..., object], *arguments: object) -> object:
+    def call(self, function: Callable[..., T], *arguments: object) -> T:
         # Forking saves importing PyTorch again, and is safe since this process never starts CUDA.
         self._pool = self._pool or ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
         return self._pool.submit(function, *arguments).result()

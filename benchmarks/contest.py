@@ -1,7 +1,7 @@
 """Checks and then times every contender on one workload."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
@@ -15,6 +15,9 @@ from workloads import Workload
 
 COPY, WARPFUSE = "copy", "warpfuse"
 PEERS = ("eager", "library", "compile")
+
+# A kernel's registers and spilled bytes, by its source. To ask the kernel costs a compile.
+Reports = Mapping[str, tuple[int, int]]
 
 
 @dataclass(frozen=True)
@@ -77,17 +80,21 @@ def peer_function(peer: str, workload: Workload) -> Callable[..., object] | None
     return workload.program if peer == "eager" else workload.library
 
 
-def kernels_of(function: Callable[..., object], inputs: Inputs) -> list[Kernel]:
+def report_on(kernel: wf.Kernel) -> tuple[int, int]:
+    return kernel.registers, kernel.spill_bytes
+
+
+def kernels_of(function: Callable[..., object], inputs: Inputs, known: Reports) -> list[Kernel]:
     return [
-        Kernel(format_pins(kernel.schedule), kernel.registers, kernel.spill_bytes)
+        Kernel(format_pins(kernel.schedule), *(known.get(kernel.source) or report_on(kernel)))
         for kernel in function.explain(*inputs).kernels
     ]
 
 
-def record_copy(gpu: Gpu, bytes_moved: int) -> Recording:
+def record_copy(gpu: Gpu, bytes_moved: int, most_sets: int | None = None) -> Recording:
     # Negation runs PyTorch's vectorized elementwise kernel, where clone() would be a cudaMemcpy.
     count = bytes_moved // (2 * torch.float32.itemsize)
-    return record(gpu, torch.neg, input_sets(gpu, lambda: (torch.randn(count),)))
+    return record(gpu, torch.neg, input_sets(gpu, lambda: (torch.randn(count),), most_sets))
 
 
 def copy_written(workload: Workload, inputs: Inputs) -> Inputs:
@@ -100,28 +107,39 @@ def results_of(function: Callable[..., object], workload: Workload, inputs: Inpu
     return (*as_tuple(function(*copies)), *(copies[i] for i in workload.mutates))
 
 
+def pins_of(name: str) -> dict[str, str]:
+    return {} if name == WARPFUSE else parse_pins(name)
+
+
 def compile_variant(
-    workload: Workload, name: str, sample: Inputs
+    workload: Workload, name: str, sample: Inputs, known: Reports
 ) -> tuple[Callable[..., object], list[Kernel]]:
-    pins = {} if name == WARPFUSE else parse_pins(name)
-    function = wf.jit(getattr(programs, workload.program.__name__), schedule=pins)
-    kernels = kernels_of(function, sample)
+    function = wf.jit(getattr(programs, workload.program.__name__), schedule=pins_of(name))
+    kernels = kernels_of(function, sample, known)
     results_of(function, workload, sample)
     return function, kernels
 
 
-def measure(gpu: Gpu, workload: Workload, peers: Sequence[str], schedules: Sequence[str]) -> Result:
+def measure(
+    gpu: Gpu,
+    workload: Workload,
+    peers: Sequence[str],
+    schedules: Sequence[str],
+    *,
+    known: Reports | None = None,
+    most_sets: int | None = None,
+) -> Result:
     torch.manual_seed(0)
-    sets = input_sets(gpu, lambda: workload.make(*workload.shape))
+    sets = input_sets(gpu, lambda: workload.make(*workload.shape), most_sets)
     # Timing changes the sets of a workload that writes its inputs.
     sample = copy_written(workload, sets[0])
     expected = results_of(workload.program, workload, sample)
     result = Result(workload.name, size_in_bytes([*sets[0], *expected]), {COPY: Entry()})
-    recordings = {COPY: record_copy(gpu, result.bytes)}
+    recordings = {COPY: record_copy(gpu, result.bytes, most_sets)}
 
     with ThreadPoolExecutor() as pool:
         ours = {
-            name: pool.submit(compile_variant, workload, name, sample)
+            name: pool.submit(compile_variant, workload, name, sample, known or {})
             for name in [WARPFUSE, *schedules]
         }
     for name in [*ours, *peers]:

@@ -60,11 +60,12 @@ def size_in_bytes(tensors: Sequence[torch.Tensor]) -> int:
     return sum(tensor.nbytes for tensor in tensors)
 
 
-def input_sets(gpu: Gpu, make: Callable[[], Inputs]) -> list[Inputs]:
+def input_sets(gpu: Gpu, make: Callable[[], Inputs], most: int | None = None) -> list[Inputs]:
+    """Enough to miss the cache, unless that takes more than `most`."""
     with gpu.device:
         first = make()
         count = math.ceil(CACHE_MULTIPLE * gpu.cache_bytes / size_in_bytes(first))
-        return [first, *(make() for _ in range(count - 1))]
+        return [first, *(make() for _ in range(min(count, most or count) - 1))]
 
 
 def record(gpu: Gpu, function: Callable[..., object], sets: Sequence[Inputs]) -> Recording:
