@@ -16,6 +16,8 @@ constexpr int kDeepestIndex = 64;
 
 // The numbers of the format.
 enum class AtomCode { Variable = 0, Product = 1, Quotient = 2, Remainder = 3 };
+constexpr int kHasMostBlocks = 1;
+constexpr int kIsDependent = 2;
 
 void write_index(ByteWriter& writer, const Index& index) {
   writer.number(index.constant());
@@ -138,7 +140,8 @@ void write_kernel(ByteWriter& writer, const PreparedKernel& prepared) {
   writer.string(prepared.image);
   write_parameters(writer, kernel);
   write_index(writer, kernel.blocks);
-  writer.number(kernel.most_blocks ? 1 : 0);
+  writer.number((kernel.most_blocks ? kHasMostBlocks : 0) |
+                (kernel.launch == LaunchKind::Dependent ? kIsDependent : 0));
   if (kernel.most_blocks) write_index(writer, *kernel.most_blocks);
   for (const int extent : kernel.block_shape) writer.number(extent);
   writer.number(kernel.cluster);
@@ -158,7 +161,9 @@ PreparedKernel read_kernel(ByteReader& reader) {
   prepared.digest = digest_of(prepared.image);
   read_parameters(reader, kernel);
   kernel.blocks = read_index(reader);
-  if (reader.flag()) kernel.most_blocks = read_index(reader);
+  const int traits = reader.position((kHasMostBlocks | kIsDependent) + 1);
+  if (traits & kHasMostBlocks) kernel.most_blocks = read_index(reader);
+  if (traits & kIsDependent) kernel.launch = LaunchKind::Dependent;
   for (int& extent : kernel.block_shape) extent = reader.position(kAnyCount);
   kernel.cluster = reader.position(kAnyCount);
   kernel.shared_bytes = reader.position(kAnyCount);

@@ -56,6 +56,46 @@ __device__ __forceinline__ void mbarrier_await(int64* barrier, uint32 parity) {
   } while (!passed);
 })"},
 
+    // Mbarriers that the other blocks of a cluster store towards.
+
+    {"publish_mbarriers", R"(
+// This makes a relaxed arrival at the cluster's barrier release their initialisation, and no more.
+__device__ __forceinline__ void publish_mbarriers() {
+  asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+})"},
+
+    {"push_to_peer", R"(
+// Starts a store to another block's shared memory, whose bytes count towards its own `barrier`.
+template <typename T>
+__device__ __forceinline__ void push_to_peer(const void* own, uint32 rank, T value, int64* barrier) {
+  const uint32 to = peer_address(own, rank), counter = peer_address(barrier, rank);
+  uint32 w[4] = {};
+  memcpy(w, &value, sizeof(T));
+  if constexpr (sizeof(T) == 4) {
+    asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [%0], %2, [%1];"
+                 :: "r"(to), "r"(counter), "r"(w[0]) : "memory");
+  } else if constexpr (sizeof(T) == 8) {
+    asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v2.b32 "
+                 "[%0], {%2, %3}, [%1];"
+                 :: "r"(to), "r"(counter), "r"(w[0]), "r"(w[1]) : "memory");
+  } else {
+    asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 "
+                 "[%0], {%2, %3, %4, %5}, [%1];"
+                 :: "r"(to), "r"(counter), "r"(w[0]), "r"(w[1]), "r"(w[2]), "r"(w[3]) : "memory");
+  }
+})"},
+
+    {"mbarrier_await_peers", R"(
+__device__ __forceinline__ void mbarrier_await_peers(int64* barrier, uint32 parity) {
+  uint32 passed;
+  do {
+    asm volatile("{ .reg .pred p; "
+                 "mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 p, [%1], %2; "
+                 "selp.u32 %0, 1, 0, p; }"
+                 : "=r"(passed) : "r"(shared_address(barrier)), "r"(parity) : "memory");
+  } while (!passed);
+})"},
+
     // Each thread's own loads.
 
     {"async_move", R"(

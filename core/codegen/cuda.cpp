@@ -40,6 +40,8 @@ class CudaPrinter final : Printer {
     define_index(Kernel::block(), "blockIdx.x");
     define_leads();
     declare_buffers();
+    if (kernel().launch == LaunchKind::Dependent) line("await_previous_kernel();");
+    if (kernel().launch != LaunchKind::Ordinary) line("let_next_kernel_start();");
     indent(-1);
     line("");
     print_inside(kernel().body);
@@ -115,7 +117,10 @@ class CudaPrinter final : Printer {
   }
 
   void print(const Move& move) {
-    if (move.peer) {
+    if (move.peer && move.counts_on) {
+      line("push_to_peer({}, {}, {}, {});", pointer(move.to, move.to_index), to_string(*move.peer),
+           get(move.from, move.from_index, move.count), pointer(*move.counts_on));
+    } else if (move.peer) {
       line("store_to_peer({}, {}, {});", pointer(move.to, move.to_index), to_string(*move.peer),
            get(move.from, move.from_index, move.count));
     } else if (move.count == 1) {
@@ -179,7 +184,8 @@ class CudaPrinter final : Printer {
   }
 
   void print(const AwaitPhase& await) {
-    line("mbarrier_await({}, {});", pointer(await.mbarrier), to_string(await.parity));
+    line("mbarrier_await{}({}, {});", await.for_peers ? "_peers" : "", pointer(await.mbarrier),
+         to_string(await.parity));
   }
 
   void print(const AsyncMove& move) {

@@ -100,12 +100,18 @@ __device__ void cluster_barrier() {
   cluster_wait();
 })"},
 
+    {"peer_address", R"(
+// The place in another block's shared memory that `own` is in this block's.
+__device__ uint32 peer_address(const void* own, uint32 rank) {
+  uint32 address = __cvta_generic_to_shared(own);
+  asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
+  return address;
+})"},
+
     {"store_to_peer", R"(
-// Stores to the place in another block's shared memory that `own` is in this block's.
 template <typename T>
 __device__ void store_to_peer(const void* own, uint32 rank, T value) {
-  uint32 to = __cvta_generic_to_shared(own);
-  asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(to) : "r"(rank));
+  const uint32 to = peer_address(own, rank);
   uint32 w[4] = {};
   memcpy(w, &value, sizeof(T));
   if constexpr (sizeof(T) == 1) {
@@ -122,6 +128,15 @@ __device__ void store_to_peer(const void* own, uint32 rank, T value) {
                  :: "r"(to), "r"(w[0]), "r"(w[1]), "r"(w[2]), "r"(w[3]) : "memory");
   }
 })"},
+
+    // Launches that overlap.
+
+    {"await_previous_kernel", R"(
+__device__ void await_previous_kernel() { asm volatile("griddepcontrol.wait;" ::: "memory"); })"},
+
+    {"let_next_kernel_start", R"(
+// It takes effect once every block has come here, so the next kernel takes no block's place.
+__device__ void let_next_kernel_start() { asm volatile("griddepcontrol.launch_dependents;"); })"},
 
     // Stores that combine.
 

@@ -101,11 +101,13 @@ void Printer::define_index(const Index& variable, const std::string& value) {
 
 std::string Printer::parameters(std::string_view written,
                                 const std::vector<std::string>& more) const {
+  // A restricted load may move above the wait for the kernel that writes its tensor.
+  const std::string_view read = kernel_.launch == LaunchKind::Dependent ? "" : "__restrict__ ";
   std::vector<std::string> list;
   for (BufferId id = 0; id < kernel_.global_count(); ++id) {
     const std::string_view type = stored_type(buffer(id).dtype);
     list.push_back(kernel_.writes(id) ? text("{}* {}{}", type, written, buffer(id).name)
-                                      : text("const {}* __restrict__ {}", type, buffer(id).name));
+                                      : text("const {}* {}{}", type, read, buffer(id).name));
   }
   for (size_t i = 0; i < kernel_.scalars.size(); ++i) {
     list.push_back(text("{} scalar_{}", stored_type(kernel_.scalars[i]), i));

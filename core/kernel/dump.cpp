@@ -145,6 +145,9 @@ class Printer {
       line(1, text("map{} = {}", i, map_text(kernel_, kernel_.tensor_maps[i])));
     }
     if (kernel_.most_blocks) line(1, text("at most {} blocks", to_string(*kernel_.most_blocks)));
+    if (kernel_.launch != LaunchKind::Ordinary) {
+      line(1, kernel_.launch == LaunchKind::Leading ? "leading launch" : "dependent launch");
+    }
     if (kernel_.resident_blocks > 0) line(1, text("{} resident blocks", kernel_.resident_blocks));
     if (kernel_.launch_registers > 0) line(1, text("{} registers", kernel_.launch_registers));
     buffers(Space::Shared);
@@ -240,10 +243,11 @@ std::string headline(const Kernel& kernel, const Statement& statement) {
         return text("{} = {}", element(write.buffer, write.index), local_text(write.value));
       },
       [&](const Move& move) {
-        return text("{} {}{} <- {} x{}", verb_of(move.combine, "move"),
+        return text("{} {}{} <- {} x{}{}", verb_of(move.combine, "move"),
                     element(move.to, move.to_index),
                     move.peer ? " of rank " + to_string(*move.peer) : "",
-                    element(move.from, move.from_index), move.count);
+                    element(move.from, move.from_index), move.count,
+                    move.counts_on ? " on " + mbarrier(*move.counts_on) : "");
       },
       [&](const Clear& clear) {
         return text("clear {} x{}", element(clear.buffer, clear.index), clear.count);
@@ -272,7 +276,8 @@ std::string headline(const Kernel& kernel, const Statement& statement) {
         return text("expect {} bytes on {}", to_string(expect.bytes), mbarrier(expect.mbarrier));
       },
       [&](const AwaitPhase& await) {
-        return text("await {} parity {}", mbarrier(await.mbarrier), to_string(await.parity));
+        return text("await {} parity {}{}", mbarrier(await.mbarrier), to_string(await.parity),
+                    await.for_peers ? ", for peers" : "");
       },
       [&](const AsyncMove& move) {
         return text("async_move {} <- {} x{}", element(move.to, move.to_index),

@@ -125,7 +125,10 @@ std::vector<BufferId> buffers_of(const Statement& statement) {
         return read == nullptr ? Buffers{} : Buffers{read->buffer};
       },
       [](const Write& write) { return Buffers{write.buffer}; },
-      [](const Move& move) { return Buffers{move.from, move.to}; },
+      [](const Move& move) {
+        return move.counts_on ? Buffers{move.from, move.to, move.counts_on->buffer}
+                              : Buffers{move.from, move.to};
+      },
       [](const Clear& clear) { return Buffers{clear.buffer}; },
       [](const Prefetch& prefetch) { return Buffers{prefetch.buffer}; },
       [](const KeepPacked& keep) { return Buffers{keep.buffer}; },

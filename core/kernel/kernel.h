@@ -290,7 +290,8 @@ struct Kernel {
   RolePlan roles;             // at the tile level
   std::vector<Edge> edges;    // likewise
   bool is_realigned = false;  // so that edges cut vectors in most tiles, and not only in the last
-  int launch_registers = 0;   // for each thread, if any statement sets them
+  bool counts_exchanges = false;  // a cluster's, on mbarriers in place of its barrier
+  int launch_registers = 0;       // for each thread, if any statement sets them
   int64_t shared_bytes = 0;
   std::vector<RegisterStorage> register_storage;
   Block body;

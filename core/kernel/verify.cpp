@@ -337,6 +337,13 @@ class Verifier : VerifyContext {
       check_remote(to);
       use(*move.peer);
     }
+    if (move.counts_on) {
+      if (!move.peer || bytes < kSmallestAsyncBytes) {
+        reject("only a store of {} bytes or more to a peer counts towards an mbarrier",
+               kSmallestAsyncBytes);
+      }
+      use(*move.counts_on);
+    }
     use_element(to, move.to_index);
     use_element(from, move.from_index);
   }

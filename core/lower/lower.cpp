@@ -22,6 +22,7 @@ struct Pass {
 
 constexpr std::array kPasses = {
     Pass{"exchange", exchange_between_warps, Machine::Gpu},
+    Pass{"count", count_exchanges, Machine::Gpu},
     Pass{"buffering", insert_circular_buffers, Machine::Gpu},
     Pass{"synchronise", synchronise, Machine::Gpu},
     Pass{"roles", assign_roles, Machine::Gpu},
@@ -44,6 +45,8 @@ Kernel lower(std::string name, const Region& region, const Schedule& schedule, c
   if (schedule.ring.is_buffered())
     kernel.resident_blocks = resident_blocks(region, target, schedule);
   kernel.is_realigned = schedule.realign.value_or(Realign::None) != Realign::None;
+  kernel.counts_exchanges = schedule.exchange == Exchange::Mbarrier;
+  kernel.launch = schedule.launch;
   kernel.roles = role_plan_of(schedule);
   kernel = lower(std::move(kernel), observer);
   if (kernel.shared_bytes > target.shared_bytes) {

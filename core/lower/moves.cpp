@@ -20,6 +20,7 @@ struct Transfer {
   Index address;
   Guard guard;
   Combine combine;
+  std::optional<Mbarrier> counts_on;
   std::optional<Index> peer;
 
   Transfer with(const Substitution& change) const {
@@ -32,7 +33,7 @@ struct Transfer {
 
   Block move(int count) const {
     return {loads ? Move{tile, position, memory, address, count}
-                  : Move{memory, address, tile, position, count, combine, peer}};
+                  : Move{memory, address, tile, position, count, combine, peer, counts_on}};
   }
 
   Block guarded_move(int count) const {
@@ -175,7 +176,8 @@ Block moves_of(const Kernel& kernel, const Team& team, const Copy& copy,
                     layout.register_number(),
                     substitute(copy.address, coordinates),
                     substitute(copy.guard, coordinates),
-                    copy.combine};
+                    copy.combine,
+                    copy.counts_on};
   if (kernel.is_for_cpu()) return move_in_loops(kernel, copy, transfer, std::move(lookups));
   const auto moves = [&] { return move_registers(kernel, copy, transfer, std::move(lookups)); };
   if (loads || kernel.buffers[copy.to].sharing == Sharing::Private) return moves();

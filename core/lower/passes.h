@@ -10,6 +10,11 @@ namespace wf {
 // Afterwards nothing folds across a warp.
 Kernel exchange_between_warps(Kernel kernel);
 
+// If the kernel asks for it, has each block of a cluster wait on an mbarrier for the bytes that the
+// others push to it. Unlike the cluster's barrier, that does not wait for earlier stores to global
+// memory, and a loop needs it once in each step where it needs the barrier twice.
+Kernel count_exchanges(Kernel kernel);
+
 // Overlaps each marked loop's streamed loads with its compute, by giving them a ring of slots. A
 // pipelined loop loads ahead of itself. A warp-specialized one is copied into an async role, which
 // does the loading. Inner loops come first, and their slots and phases carry on across outer ones.

@@ -147,12 +147,20 @@ bool involves_cluster(const Statement& statement) {
   return copy != nullptr ? copy->to_cluster : is_cluster_barrier(statement);
 }
 
+bool publishes(const Statement& outer) {
+  const auto* branch = std::get_if<If>(&outer.kind());
+  return branch != nullptr && any_statement(branch->then, [](const Statement& statement) {
+           return std::holds_alternative<PublishMbarriers>(statement.kind());
+         });
+}
+
 // Arriving first and waiting as late as possible hides the rendezvous behind the kernel's loads.
 void await_peers(Block& body) {
   const auto first = std::ranges::find_if(body, involves_cluster);
   if (first == body.end() || is_cluster_barrier(*first)) return;
   body.insert(first, Rendezvous{Rendezvous::Half::Wait});
-  body.insert(body.begin(), Rendezvous{Rendezvous::Half::Arrive});
+  const auto setup = std::ranges::find_if(body, publishes);
+  body.insert(setup == body.end() ? body.begin() : setup + 1, Rendezvous{Rendezvous::Half::Arrive});
 }
 
 }  // namespace

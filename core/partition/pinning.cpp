@@ -35,6 +35,8 @@ constexpr std::array kOptionalKeys = {
     optional_key<&Pins::tile, &Schedule::tile>("tile", "the matmul family"),
     optional_key<&Pins::realign, &Schedule::realign>(
         "realign", "the pointwise, row, column and row_column families"),
+    optional_key<&Pins::exchange, &Schedule::exchange>("exchange",
+                                                       "kernels with a cluster above 1"),
 };
 
 Pins overlay(Pins all, const Pins& own) {
@@ -137,9 +139,9 @@ class Scheduler {
     }
     SplitLaunch pieces = split_launch(tasks_, std::move(launch), *split, target_);
     pinned_.push_back(add(std::move(pieces.partial), pins));
-    // Its shape is of our own making, so it takes no pin but its own.
+    // Its shape is of our own making, so of the pins for all it takes only the one for its launch.
     if (pieces.finish) {
-      pins = own_pins();
+      pins = overlay({.launch = pins_.all.launch}, own_pins());
       pins.split.reset();
       pin_family(*pieces.finish, pins);
       add(std::move(*pieces.finish), pins);
@@ -181,6 +183,8 @@ class Scheduler {
     }
     Choice choice = choose_schedule(launch.family, region, target_, pins);
     choice.schedule.split = pins.split;
+    choice.schedule.launch = pins.launch.value_or(LaunchKind::Ordinary);
+    if (choice.schedule.cluster > 1) choice.schedule.exchange = choose_exchange(region, pins);
     for (const OptionalKey& key : kOptionalKeys) {
       if (key.is_pinned(own_pins()) && !key.is_used(choice.schedule)) {
         refuse_key(key, text("kernel {}", launches_.size()), launch.family);

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "core/error.h"
+#include "core/region/dependence.h"
 #include "core/schedule/fixed_schedule.h"
 #include "core/schedule/vectors.h"
 
@@ -52,6 +53,11 @@ const FamilyRules& gpu_rules_of(Family family) { return *entry_of(family).gpu; }
 
 void check_keys(const Pins& pins, const Target& target) {
   if (!target.is_cpu()) {
+    if (pins.launch > LaunchKind::Ordinary && target.capability < 90) {
+      fail(ErrorCode::Schedule,
+           "schedule: {} needs sm_90 or later, and this is {}; try launch=ordinary",
+           words_of({.launch = pins.launch})[0], target.architecture);
+    }
     if (pins.vector <= kMaxAccessBytes) return;
     fail(ErrorCode::Schedule, "schedule: vector={} is for the device cpu; a GPU takes at most {}",
          *pins.vector, kMaxAccessBytes);
@@ -117,6 +123,18 @@ int choose_cluster(const Target& target, const Pins& pins, int fallback) {
          target.architecture);
   }
   return pins.cluster.value_or(fallback);
+}
+
+Exchange choose_exchange(const Region& region, const Pins& pins) {
+  if (pins.exchange != Exchange::Mbarrier) return Exchange::Barrier;
+  for (const RegionNode& node : region.nodes) {
+    if (!is_fold(node) || size_of(node.dtype) >= kSmallestAsyncBytes) continue;
+    fail(ErrorCode::Schedule,
+         "schedule: exchange=mbarrier moves {} bytes or more, and a fold here gives {}; try "
+         "exchange=barrier",
+         kSmallestAsyncBytes, name_of(node.dtype));
+  }
+  return Exchange::Mbarrier;
 }
 
 int choose_parts(const Region& region, AxisSet axes, int64_t blocks, const Target& target,

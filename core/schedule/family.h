@@ -91,6 +91,9 @@ int words_per_result(const Region& region, AxisSet axes);
 // The pinned cluster, which the target must allow, or else `fallback`.
 int choose_cluster(const Target& target, const Pins& pins, int fallback);
 
+// For a kernel with clusters: the pinned one, which its folds must allow, or else the barrier.
+Exchange choose_exchange(const Region& region, const Pins& pins);
+
 // The parts to cut `axes` into, so that a kernel which has `blocks` without them comes to `each`
 // for every multiprocessor. It is 1 unless that gains more than a second launch costs.
 int choose_parts(const Region& region, AxisSet axes, int64_t blocks, const Target& target,

@@ -39,6 +39,12 @@ void add_residents(Neighbours& all, Resident now) {
   }
 }
 
+void add_realignments(Neighbours& all, Realign now) {
+  for (const Realign other : {Realign::None, Realign::Flat, Realign::Skew, Realign::Shared}) {
+    if (other != now) all.push_back({{"realign", std::string(name_of(other))}});
+  }
+}
+
 void add_rings(Neighbours& all, const RingKeys& ring) {
   if (ring.is_buffered()) all.push_back({{"buffering", "none"}});
   if (ring.buffering != Buffering::Pipelined) all.push_back({{"buffering", "pipelined"}});
@@ -70,6 +76,10 @@ std::vector<PinWords> neighbours_of(const Schedule& schedule, const Target& targ
     if (schedule.resident) add_residents(all, *schedule.resident);
     add_scaled(all, "cluster", schedule.cluster);
     add_rings(all, schedule.ring);
+    // Rows that are whole vectors as they lie have nothing to gain.
+    if (schedule.realign && (schedule.realign != Realign::None || schedule.vector <= 2)) {
+      add_realignments(all, *schedule.realign);
+    }
   }
   add_scaled(all, "vector", schedule.vector);
   return all;

@@ -58,6 +58,9 @@ constexpr std::array kKeys = {
                 "Parts of the compute threads that take rows of their own: 1 or 2."},
     ScheduleKey{"blocks", "The most blocks of a buffered kernel, which then loop over the tiles."},
     ScheduleKey{"realign", "How rows of odd width get whole vectors: none, flat, skew or shared."},
+    ScheduleKey{"exchange",
+                "What the blocks of a cluster wait on for a fold: barrier or mbarrier."},
+    ScheduleKey{"launch", "How a kernel overlaps its neighbours: ordinary, leading or dependent."},
 };
 
 [[noreturn]] void refuse(std::string_view key, std::string_view value, std::string_view rule) {
@@ -223,6 +226,10 @@ void set_pin(Pins& pins, std::string_view key, std::string_view value) {
     pins.resident = read_choice<Resident>(key, value, kResidents);
   } else if (key == "realign") {
     pins.realign = read_choice<Realign>(key, value, kRealigns);
+  } else if (key == "exchange") {
+    pins.exchange = read_choice<Exchange>(key, value, kExchanges);
+  } else if (key == "launch") {
+    pins.launch = read_choice<LaunchKind>(key, value, kLaunches);
   } else if (!set_ring_pin(pins.ring, key, value)) {
     fail(ErrorCode::Schedule, "schedule: {} is not one of the keys {}", quote(key),
          join(kKeys, ", ", [](const ScheduleKey& known) { return known.name; }));

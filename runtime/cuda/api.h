@@ -62,6 +62,22 @@ struct PoolProperties {
   uint64_t unused[9] = {};
 };
 
+constexpr int kStartsEarly = 6;  // an attribute of a launch
+
+struct LaunchAttribute {
+  int id = 0;
+  alignas(8) int value[16] = {};
+};
+
+struct LaunchConfiguration {
+  unsigned grid[3];
+  unsigned block[3];
+  unsigned shared_bytes;
+  Stream stream;
+  LaunchAttribute* attributes;
+  unsigned attribute_count;
+};
+
 // CUtensorMap. CUDA 12 aligns it to 64 bytes, and CUDA 13 to 128.
 struct alignas(128) EncodedMap {
   uint64_t opaque[16];
@@ -95,6 +111,7 @@ using GetProcAddress = Result (*)(const char* name, void** function, int version
   X(FuncSetAttribute, 9000, Function, int, int)                                               \
   X(LaunchKernel, 4000, Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
     unsigned, Stream, void**, void**)                                                         \
+  X(LaunchKernelEx, 11060, const LaunchConfiguration*, Function, void**, void**)              \
   X(MemAlloc, 3020, Address*, size_t)                                                         \
   X(MemFree, 3020, Address)                                                                   \
   X(MemHostAlloc, 2020, void**, size_t, unsigned)                                             \

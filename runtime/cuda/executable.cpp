@@ -1,5 +1,6 @@
 #include "runtime/cuda/executable.h"
 
+#include <algorithm>
 #include <array>
 #include <vector>
 
@@ -99,6 +100,7 @@ class CudaExecutable final : public Executable {
         module_(context, image),
         block_shape_(kernel.block_shape),
         cluster_(kernel.cluster),
+        is_dependent_(kernel.launch == LaunchKind::Dependent),
         shared_bytes_(static_cast<int>(kernel.shared_bytes)),
         plain_count_(plain_count(kernel)),
         argument_count_(plain_count_) {
@@ -146,17 +148,30 @@ class CudaExecutable final : public Executable {
       addresses[plain_count_ + i] = &encoded[i];
       first += maps_[i].number_count();
     }
+    if (is_dependent_) return launch_early(launch, addresses.data());
     const auto [x, y, z] = block_shape_;
     api->LaunchKernel(function_, launch.blocks, 1, 1, x, y, z, shared_bytes_, launch.stream,
                       addresses.data(), nullptr);
   }
 
  private:
+  void launch_early(const Launch& launch, void** addresses) const {
+    cu::LaunchAttribute early{cu::kStartsEarly, {1}};
+    cu::LaunchConfiguration configuration{.grid = {static_cast<unsigned>(launch.blocks), 1, 1},
+                                          .shared_bytes = static_cast<unsigned>(shared_bytes_),
+                                          .stream = launch.stream,
+                                          .attributes = &early,
+                                          .attribute_count = 1};
+    std::ranges::copy(block_shape_, configuration.block);
+    cu::driver().LaunchKernelEx(&configuration, function_, addresses, nullptr);
+  }
+
   cu::Context context_;
   LoadedModule module_;
   cu::Function function_ = nullptr;
   std::array<int, 3> block_shape_;
   int cluster_;
+  bool is_dependent_;
   int shared_bytes_;
   size_t plain_count_;
   size_t argument_count_;

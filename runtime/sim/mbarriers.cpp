@@ -23,8 +23,8 @@ void Mbarriers::finish() const {
   for (const State& state : states_) {
     if (state.unawaited_load.exists()) {
       fault(program_, state.unawaited_load,
-            text("no drain: the block ends, and no thread has waited on {} for this load",
-                 state.name));
+            text("no drain: the block ends, and no thread has waited on {} for this {}", state.name,
+                 ordering_.is_push(state.unawaited_load) ? "store" : "load"));
     }
     if (state.expected_bytes > 0) {
       fault(program_, state.expects.back(),
@@ -65,7 +65,7 @@ Mbarriers::State& Mbarriers::initialised(const Request& at) {
   if (!state.init.exists()) {
     fault(program_, at.site, text("uninitialised mbarrier: nothing has set up {}", name_of(at)));
   }
-  if (!ordering_.precedes(state.init, at.site)) {
+  if (state.reach != State::Reach::Cluster && !ordering_.precedes(state.init, at.site)) {
     fault(program_, at.site,
           text("uninitialised mbarrier: {} is set up by {}, with no barrier between", state.name,
                describe(program_, state.init)));
@@ -74,12 +74,12 @@ Mbarriers::State& Mbarriers::initialised(const Request& at) {
 }
 
 bool Mbarriers::knows_complete(const State& state, const Phase& phase, const Site& site) const {
-  if (ordering_.has_acquired(ordering_.mbarrier_agent(number(state)), phase.completed, site)) {
-    return true;
-  }
-  return !phase.lands_later && std::ranges::all_of(phase.arrivals, [&](const Site& arrival) {
-    return ordering_.has_passed(arrival, site);
-  });
+  const int agent = ordering_.mbarrier_agent(number(state));
+  if (ordering_.has_acquired(state.init.block, agent, phase.completed, site)) return true;
+  return !phase.lands_later && site.block == state.init.block &&
+         std::ranges::all_of(phase.arrivals, [&](const Site& arrival) {
+           return ordering_.has_passed(arrival, site);
+         });
 }
 
 void Mbarriers::check_phase_is_certain(const State& state, const Site& site,
@@ -150,14 +150,39 @@ void Mbarriers::start_load(const Request& at, const Site& load, int64_t bytes) {
           text("no proxy fence: the engine uses {}, which is set up by {}, with no fence between",
                state.name, describe(program_, state.init)));
   }
-  check_phase_is_certain(state, at.site, "unexpected bytes");
+  start_bytes(state, at.site, load, bytes);
+}
+
+void Mbarriers::start_push(const Request& at, const Site& push, int64_t bytes) {
+  State& state = initialised(at);
+  state.current.has_pushes = true;
+  ordering_.release_to_peer(at.site, state.gathered);
+  start_bytes(state, at.site, push, bytes);
+}
+
+void Mbarriers::start_bytes(State& state, const Site& starter, const Site& mover, int64_t bytes) {
+  check_phase_is_certain(state, starter, "unexpected bytes");
   state.started_bytes += bytes;
-  check_bytes(state, at.site);
-  state.unawaited_load = load;
+  check_bytes(state, starter);
+  state.unawaited_load = mover;
   hold_open(state);
 }
 
-bool Mbarriers::try_wait(const Request& at, int64_t parity) {
+void Mbarriers::publish(const Site& site) {
+  for (State& state : states_) {
+    if (state.init.exists() && state.init.thread == site.thread) {
+      state.reach = std::max(state.reach, State::Reach::Published);
+    }
+  }
+}
+
+void Mbarriers::pass_rendezvous() {
+  for (State& state : states_) {
+    if (state.reach == State::Reach::Published) state.reach = State::Reach::Cluster;
+  }
+}
+
+bool Mbarriers::try_wait(const Request& at, int64_t parity, bool for_peers) {
   State& state = initialised(at);
   if (parity != 0 && parity != 1) {
     fault(program_, at.site, text("misused mbarrier: a parity is 0 or 1, not {}", parity));
@@ -169,6 +194,11 @@ bool Mbarriers::try_wait(const Request& at, int64_t parity) {
         text("lapped waiter: this passes on phase {} of {}, but nothing orders it after phase {}, "
              "so it could pass on an earlier one",
              state.phase - 1, state.name, state.phase - 2));
+  }
+  if (state.last.has_pushes && !for_peers) {
+    fault(program_, at.site,
+          text("misused mbarrier: other blocks store towards {}, and this waits for its own alone",
+               state.name));
   }
   state.waits.push_back(at.site);
   if (state.phase > 0) ordering_.acquire(at.site, state.released);
@@ -215,7 +245,7 @@ void Mbarriers::complete_if_due(State& state) {
   std::swap(state.before_last, state.last);
   std::swap(state.last, state.current);
   state.current.arrivals.clear();
-  state.current.lands_later = false;
+  state.current.lands_later = state.current.has_pushes = false;
   state.expected_bytes = state.started_bytes = 0;
   state.expects.clear();
   state.waits.clear();

@@ -27,8 +27,13 @@ class Mbarriers {
   void expect(const Request& at, int64_t bytes);
   // `load` is the engine's side of the statement at `at`.
   void start_load(const Request& at, const Site& load, int64_t bytes);
+  // Likewise for a store from any block of the cluster.
+  void start_push(const Request& at, const Site& push, int64_t bytes);
+  // Those that the thread has initialised may be used by all once the next rendezvous has ended.
+  void publish(const Site& site);
+  void pass_rendezvous();
   // False if the thread must go on waiting.
-  bool try_wait(const Request& at, int64_t parity);
+  bool try_wait(const Request& at, int64_t parity, bool for_peers);
   // "phase 2 of m3[1] (parity 0), which lacks 1 of 4 arrivals and 16 bytes"
   std::string describe_phase(const Request& at) const;
 
@@ -42,11 +47,13 @@ class Mbarriers {
   struct Phase {
     std::vector<Site> arrivals;
     bool lands_later = false;  // so that its arrivals alone do not show it to be complete
+    bool has_pushes = false;
     Time completed = 0;
   };
 
   struct State {
     Site init;
+    enum class Reach { Block, Published, Cluster } reach = Reach::Block;
     std::string name;
     int arrivals = 0;  // in each phase
     int64_t phase = 0;
@@ -71,6 +78,7 @@ class Mbarriers {
   bool knows_complete(const State& state, const Phase& phase, const Site& site) const;
   void check_phase_is_certain(const State& state, const Site& site, const char* problem) const;
   void check_bytes(const State& state, const Site& site) const;
+  void start_bytes(State& state, const Site& starter, const Site& mover, int64_t bytes);
   void hold_open(State& state);
   void complete_if_due(State& state);
 

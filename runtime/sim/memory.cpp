@@ -96,20 +96,23 @@ std::byte* CheckedMemory::access(BufferId buffer, const Request& request, int al
              : access_shared(request.site.block - first_block_, request, alignment);
 }
 
-std::byte* CheckedMemory::access_peer(int64_t rank, const Request& request) {
+void CheckedMemory::check_peer(int64_t rank, const Request& request) const {
   if (rank < 0 || rank >= program_.kernel->cluster) {
     fault(program_, request.site,
           text("out of bounds: {} of rank {}, but the cluster has {} blocks", describe(request),
                rank, program_.kernel->cluster));
   }
-  if (const int64_t block = first_block_ + rank; block != request.site.block) {
-    if (!all_started_) {
-      fault(program_, request.site,
-            text("absent peer: {} of block {}, which may not have started", describe(request),
-                 block));
-    }
-    if (!open_push_) open_push_.emplace(Push{request, block});
+  if (const int64_t block = first_block_ + rank; block != request.site.block && !all_started_) {
+    fault(
+        program_, request.site,
+        text("absent peer: {} of block {}, which may not have started", describe(request), block));
   }
+}
+
+std::byte* CheckedMemory::access_peer(int64_t rank, const Request& request) {
+  check_peer(rank, request);
+  const int64_t block = first_block_ + rank;
+  if (block != request.site.block && !open_push_) open_push_.emplace(Push{request, block});
   return access_shared(rank, request, request.bytes());
 }
 
@@ -220,6 +223,7 @@ void CheckedMemory::fault_conflict(const Request& request, const Ledger::Conflic
         text("race in {} memory: {}, {}",
              request.storage.buffer->space == Space::Global ? "global" : "shared", both,
              other.time < order_.begin           ? "and nothing orders two blocks"
+             : ordering_.is_push(other)          ? "and no wait for that store comes before this"
              : other.agent != other.thread       ? "and no wait for that load comes before this"
              : other.block == request.site.block ? "with no barrier between"
                                                  : "with no cluster barrier between"));

@@ -34,7 +34,11 @@ class CheckedMemory {
   std::byte* access(BufferId buffer, const Request& request) {
     return access(buffer, request, request.bytes());
   }
+  // For a store that a cluster barrier must follow.
   std::byte* access_peer(int64_t rank, const Request& request);
+  // That the block is in the cluster, and has started.
+  void check_peer(int64_t rank, const Request& request) const;
+  std::byte* access_shared(int64_t rank, const Request& request, int alignment);
 
   // Reports the first read of unwritten memory. That waits until the launch has ended because a
   // write may still come, and then the fault is a race, as it would be in the other order.
@@ -64,7 +68,6 @@ class CheckedMemory {
   Record make_record(uintptr_t begin, uintptr_t end, int granule_bytes, Space space) const;
   void record_written_ranges();
   std::byte* access_global(const Global& global, const Request& request, int alignment);
-  std::byte* access_shared(int64_t rank, const Request& request, int alignment);
   const Buffer* holder_of(int64_t address);
   void check_spares_mbarriers(int64_t address, const Request& request);
   void check_contents(int64_t address, const Request& request);

@@ -35,7 +35,7 @@ void NamedBarriers::check_arrival(const Site& warp, int id, int threads) const {
   }
   const State& state = states_.at(id);
   // Otherwise it could have taken the place of one of the warps that passed.
-  if (!ordering_.has_acquired(ordering_.barrier_agent(id), state.completed, warp)) {
+  if (!ordering_.has_acquired(warp.block, ordering_.barrier_agent(id), state.completed, warp)) {
     fault(program_, warp,
           text("misused barrier: too many arrivals at barrier {}, since nothing orders this after "
                "the last threads that passed it",

@@ -1,6 +1,7 @@
 #include "runtime/sim/ordering.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <span>
 
 namespace wf::sim {
@@ -19,11 +20,13 @@ Ordering::Ordering(const Program& program)
       threads_per_block_(program.kernel->threads()),
       first_mbarrier_(threads_per_block_ * (program.has_async_moves ? 2 : 1)),
       first_barrier_(first_mbarrier_ + program.mbarriers),
-      cluster_barrier_(first_barrier_ + kBarrierIds),
+      first_rank_(first_barrier_ + kBarrierIds),
+      cluster_barrier_(first_rank_ + (program.has_pushes ? program.kernel->cluster : 0)),
       fenced_(cluster_barrier_ + 1) {
   if (!program.needs_clocks) return;
   empty_ = std::make_shared<const Clock>(fenced_ * (program.has_engine_loads ? 2 : 1));
   published_.resize(program.kernel->cluster);
+  at_barriers_.resize(cluster_barrier_ - first_rank_);
   threads_.resize(published_.size() * threads_per_block_);
 }
 
@@ -32,6 +35,7 @@ void Ordering::start_cluster(int32_t first_block) {
   cluster_start_ = tick();
   std::ranges::fill(threads_, Thread{empty_});
   std::ranges::fill(published_, empty_);
+  for (auto& clocks : at_barriers_) clocks = {{0, empty_}};
 }
 
 Ordering::SharedClock Ordering::join_block(int rank, bool whole_cluster) {
@@ -41,7 +45,9 @@ Ordering::SharedClock Ordering::join_block(int rank, bool whole_cluster) {
   };
   for (int i = 0; i < threads_per_block_; ++i) release(site_of(i), all);
   if (whole_cluster) all.clock[cluster_barrier_] = now_;
+  if (program_.has_pushes) all.clock[first_rank_ + rank] = now_;
   auto clock = std::make_shared<const Clock>(std::move(all.clock));
+  if (program_.has_pushes) at_barriers_[rank][now_] = clock;
   for (int i = 0; i < threads_per_block_; ++i) thread_at(site_of(i)).acquired = clock;
   return clock;
 }
@@ -69,6 +75,29 @@ Site Ordering::as_engine_load(Site site, int mbarrier) {
   site.agent = static_cast<int16_t>(mbarrier_agent(mbarrier));
   site.time = tick();
   return site;
+}
+
+// Its agent lies past a clock's, and tells which mbarrier of which block it counts towards.
+Site Ordering::as_push(Site site, int rank, int mbarrier) {
+  site.agent = static_cast<int16_t>(fenced_ + rank * program_.mbarriers + mbarrier);
+  site.time = tick();
+  return site;
+}
+
+bool Ordering::has_landed(const Site& push, const Site& now) const {
+  const auto [rank, mbarrier] = std::div(push.agent - fenced_, program_.mbarriers);
+  return has_acquired(first_block_ + rank, mbarrier_agent(mbarrier), push.time, now);
+}
+
+bool Ordering::has_acquired(int32_t block, int agent, Time time, const Site& now) const {
+  const Clock& clock = *thread_at(now).acquired;
+  if (block == now.block) return time <= clock[agent];
+  // Nothing orders two clusters.
+  if (time < cluster_start_) return time == 0;
+  const int rank = block - first_block_;
+  return time <= (*published_[rank])[agent] ||
+         (program_.has_pushes &&
+          time <= (*at_barriers_[rank].at(clock[first_rank_ + rank]))[agent]);
 }
 
 bool Ordering::is_published(const Site& earlier, int half) const {
@@ -117,6 +146,11 @@ void Ordering::release(const Site& site, Gathered& into) const {
 void Ordering::release_async_moves(const Site& site, Gathered& into) const {
   pass_on_acquired(thread_at(site), into);
   raise(into.clock[threads_per_block_ + site.thread], site.time);
+}
+
+void Ordering::release_to_peer(const Site& site, Gathered& into) const {
+  raise(std::span(into.clock).subspan(first_rank_, at_barriers_.size()),
+        std::span(*thread_at(site).acquired).subspan(first_rank_));
 }
 
 Ordering::SharedClock Ordering::complete(Gathered& gathered, int agent) {

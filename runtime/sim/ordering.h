@@ -4,9 +4,14 @@
 // loads that count towards one mbarrier. A clock holds, for each agent, the time up to which its
 // accesses are in order, and again the time up to which a proxy fence has followed them. A clock
 // never changes once threads hold it, so those that have acquired the same things share one.
+//
+// Agents are those of one block. Of each other block, a clock holds the time of one of its
+// barriers, and so stands for all that its threads knew there. Pushes between blocks hand these
+// times on.
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -40,13 +45,19 @@ class Ordering {
   // The same execution, as an access that another agent makes for the thread.
   Site as_async_move(Site site) const;
   Site as_engine_load(Site site, int mbarrier);
-  bool is_engine_load(const Site& site) const { return site.agent >= first_mbarrier_; }
+  Site as_push(Site site, int rank, int mbarrier);
+  bool is_engine_load(const Site& site) const {
+    return site.agent >= first_mbarrier_ && !is_push(site);
+  }
+  bool is_push(const Site& site) const { return site.agent >= fenced_; }
   int mbarrier_agent(int mbarrier) const { return first_mbarrier_ + mbarrier; }
   int barrier_agent(int id) const { return first_barrier_ + id; }
 
   // Whether the earlier access has finished, as far as the thread at `now` can know.
   bool precedes(const Site& earlier, const Site& now) const {
-    if (earlier.block != now.block) return is_published(earlier, 0);
+    if (is_push(earlier)) return has_landed(earlier, now);
+    if (earlier.block != now.block)
+      return has_acquired(earlier.block, earlier.agent, earlier.time, now);
     if (earlier.agent == now.thread) return true;
     const Thread& thread = thread_at(now);
     return earlier.time <= (*thread.acquired)[earlier.agent] ||
@@ -58,14 +69,14 @@ class Ordering {
   // `precedes`: an arrival after AsyncMoves shows it, and releases none of the thread's accesses.
   bool has_passed(const Site& earlier, const Clock& clock) const;
   bool has_passed(const Site& earlier, const Site& now) const;
-  // Whether the thread has acquired the phase that `complete` ended at this time, or a later one.
-  bool has_acquired(int agent, Time completed, const Site& now) const {
-    return completed <= (*thread_at(now).acquired)[agent];
-  }
+  // Whether the thread has acquired what an agent of that block did up to this time, such as the
+  // phase that `complete` ended then.
+  bool has_acquired(int32_t block, int agent, Time time, const Site& now) const;
 
   Gathered nothing() const { return {*empty_, empty_}; }
   void release(const Site& site, Gathered& into) const;
   void release_async_moves(const Site& site, Gathered& into) const;
+  void release_to_peer(const Site& site, Gathered& into) const;
   SharedClock complete(Gathered& gathered, int agent);
   void acquire(const Site& site, const SharedClock& clock);
   // The thread has waited for its AsyncMoves up to this time.
@@ -91,6 +102,7 @@ class Ordering {
   }
   Thread& thread_at(const Site& site) { return threads_[position(site)]; }
   const Thread& thread_at(const Site& site) const { return threads_[position(site)]; }
+  bool has_landed(const Site& push, const Site& now) const;
   bool is_published(const Site& earlier, int half) const;
   void pass_on_acquired(const Thread& thread, Gathered& into) const;
   SharedClock join_block(int rank, bool whole_cluster);
@@ -100,6 +112,7 @@ class Ordering {
   // Places in a clock. The threads come first, and then their AsyncMoves if there are any.
   int first_mbarrier_;
   int first_barrier_;
+  int first_rank_;
   int cluster_barrier_;
   int fenced_;  // where the second half begins, which only kernels with engine loads have
 
@@ -109,6 +122,7 @@ class Ordering {
   SharedClock empty_;
   std::vector<Thread> threads_;  // of the whole cluster, or none if the kernel needs no clocks
   std::vector<SharedClock> published_;  // for each rank, its clock at the last cluster barrier
+  std::vector<std::map<Time, SharedClock>> at_barriers_;  // for each rank, if there are pushes
   Derived joined_;
   Derived with_fence_;
 };

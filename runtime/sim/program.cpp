@@ -245,6 +245,10 @@ class Translator {
     for (const BufferId id : {move.to, move.from}) note_access(id, move.count);
     if (kernel_.buffers.at(move.to).space == Space::Registers) {
       emit_visible(code::Load{to, from});
+    } else if (move.peer && move.counts_on) {
+      program_.has_pushes = true;
+      note_store(move.to);
+      emit_visible(code::Push{to, from, elements(*move.counts_on), slot_of(*move.peer)});
     } else {
       note_store(move.to);
       emit_visible(code::Store{to, from, move.combine,
@@ -302,7 +306,7 @@ class Translator {
     emit_visible(code::InitMbarrier{elements(init.mbarrier), init.arrivals});
   }
 
-  void add(const PublishMbarriers& /*publish*/) { refuse(); }
+  void add(const PublishMbarriers& /*publish*/) { emit(code::Publish{}); }
 
   void add(const Arrive& arrive) {
     if (arrive.after == Arrive::After::AsyncMoves) program_.has_async_moves = true;
@@ -314,7 +318,8 @@ class Translator {
   }
 
   void add(const AwaitPhase& await) {
-    emit_visible(code::AwaitPhase{elements(await.mbarrier), slot_of(await.parity)});
+    emit_visible(
+        code::AwaitPhase{elements(await.mbarrier), slot_of(await.parity), await.for_peers});
   }
 
   void add(const AsyncMove& move) {

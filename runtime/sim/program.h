@@ -139,6 +139,11 @@ struct InitMbarrier {
   Elements mbarrier;
   int arrivals;
 };
+struct Publish {};
+struct Push {
+  Elements memory, registers, mbarrier;
+  Slot peer;
+};
 struct ArriveOn {
   Elements mbarrier;
   wf::Arrive::After after;
@@ -169,6 +174,7 @@ struct LoadBox {
 struct AwaitPhase {
   Elements mbarrier;
   Slot parity;
+  bool for_peers;
 };
 struct ArriveNamed {
   Slot id;
@@ -190,9 +196,10 @@ struct Instruction {
                code::Take, code::Load, code::Store, code::SaveLanes, code::RestoreLanes,
                code::KeepNegative, code::KeepOthers, code::KeepBelow, code::Repeat, code::Arrive,
                code::Wait, code::KeepElected, code::TakeRoles, code::Exit, code::InitMbarrier,
-               code::ArriveOn, code::ExpectBytes, code::AsyncLoad, code::Commit, code::AwaitGroups,
-               code::Fence, code::LoadRun, code::LoadBox, code::AwaitPhase, code::ArriveNamed,
-               code::AwaitNamed, code::RequestRegisters, code::AwaitRegisters>
+               code::Publish, code::Push, code::ArriveOn, code::ExpectBytes, code::AsyncLoad,
+               code::Commit, code::AwaitGroups, code::Fence, code::LoadRun, code::LoadBox,
+               code::AwaitPhase, code::ArriveNamed, code::AwaitNamed, code::RequestRegisters,
+               code::AwaitRegisters>
       operation;
   int statement;            // its position in Program::statements
   bool is_visible = false;  // to other warps, so that one of them may run next
@@ -223,6 +230,7 @@ struct Program {
   bool needs_clocks = false;  // whether more than block and cluster barriers order its accesses
   bool has_async_moves = false;
   bool has_engine_loads = false;
+  bool has_pushes = false;  // stores that count towards a peer's mbarrier
 };
 
 // For a kernel whose variables, locals and buffers all resolve, as `verify` ensures.

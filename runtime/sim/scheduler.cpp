@@ -31,9 +31,10 @@ class Scheduler {
     warps_.reserve(count);
     ready_.reserve(count);
     blocks_.reserve(cluster_);
+    for (int rank = 0; rank < cluster_; ++rank) blocks_.emplace_back(program, ordering_);
     for (int i = 0; i < count; ++i) {
-      if (i % block_warps_ == 0) blocks_.emplace_back(program, ordering_);
-      warps_.emplace_back(program, launch.arguments, machine, blocks_.back(), i % block_warps_);
+      warps_.emplace_back(program, launch.arguments, machine, blocks_, i / block_warps_,
+                          i % block_warps_);
     }
   }
 
@@ -67,7 +68,6 @@ class Scheduler {
     }
     do {
       run_until_none_is_ready();
-      if (!held_.empty()) fault_deadlock();
     } while (release_blocks() || release_cluster());
     for (const BlockState& block : blocks_) block.mbarriers.finish();
     memory_.end_cluster();
@@ -146,6 +146,11 @@ class Scheduler {
   bool release_blocks() {
     bool released = false;
     for (int rank = 0; rank < cluster_; ++rank) {
+      // A warp that is held may be waiting for what another block pushes after its barrier.
+      const auto is_in_block = [&](const Warp* warp) {
+        return &warp->block_state() == &blocks_[rank];
+      };
+      if (std::ranges::any_of(held_, is_in_block)) continue;
       if (awaited_by(warps_of(rank)) != code::Wait::For::Block) continue;
       const Time now = ordering_.pass_block_barrier(rank);
       for (Warp& warp : warps_of(rank)) warp.pass_barrier(now);
@@ -156,6 +161,7 @@ class Scheduler {
 
   // False if the cluster has finished. A rendezvous orders no memory, so no time passes in it.
   bool release_cluster() {
+    if (!held_.empty()) fault_deadlock();
     const std::optional<code::Wait::For> awaited = awaited_by(warps_);
     if (awaited == code::Wait::For::Cluster) {
       const Time now = ordering_.pass_cluster_barrier();
@@ -163,6 +169,7 @@ class Scheduler {
       for (Warp& warp : warps_) warp.pass_barrier(now);
     } else if (awaited == code::Wait::For::Arrivals) {
       memory_.pass_rendezvous();
+      for (BlockState& block : blocks_) block.mbarriers.pass_rendezvous();
       for (Warp& warp : warps_) warp.pass_barrier(warp.site().time);
     }
     return awaited.has_value();

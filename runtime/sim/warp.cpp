@@ -27,12 +27,13 @@ uint64_t size_argument(DType index_dtype, uint64_t argument) {
 }  // namespace
 
 Warp::Warp(const Program& program, std::span<const uint64_t> arguments, Machine& machine,
-           BlockState& block_state, int number)
+           std::span<BlockState> cluster, int rank, int number)
     : program_(program),
       ordering_(machine.ordering),
       memory_(machine.memory),
       engine_(machine.engine),
-      block_state_(block_state),
+      cluster_(cluster),
+      block_state_(cluster[rank]),
       registers_(program),
       slots_(program.slots),
       first_thread_(number * kWarpSize) {
@@ -241,17 +242,20 @@ void Warp::execute(const code::Store& store) {
   if (store.combine != Combine::Replace) {
     return for_active_lanes([&](int lane) { combine(store, lane); });
   }
-  const int bytes = program_.storage[store.memory.buffer].element_bytes;
   for_active_lanes([&](int lane) {
     const Request write = request(Direction::Write, store.memory, lane);
-    std::byte* to = store.peer ? memory_.access_peer(index(*store.peer, lane), write)
-                               : memory_.access(store.memory.buffer, write);
-    for (const uint64_t element :
-         register_vector(request(Direction::Read, store.registers, lane))) {
-      std::memcpy(to, &element, bytes);
-      to += bytes;
-    }
+    store_vector(store.peer ? memory_.access_peer(index(*store.peer, lane), write)
+                            : memory_.access(store.memory.buffer, write),
+                 store.registers, lane);
   });
+}
+
+void Warp::store_vector(std::byte* to, const code::Elements& registers, int lane) {
+  const int bytes = program_.storage[registers.buffer].element_bytes;
+  for (const uint64_t element : register_vector(request(Direction::Read, registers, lane))) {
+    std::memcpy(to, &element, bytes);
+    to += bytes;
+  }
 }
 
 // Control -------------------------------------------------------------------------------------

@@ -40,7 +40,7 @@ class Warp {
   };
 
   Warp(const Program& program, std::span<const uint64_t> arguments, Machine& machine,
-       BlockState& block_state, int number);
+       std::span<BlockState> cluster, int rank, int number);
 
   // Begins the kernel afresh, as part of this block.
   void start(int32_t block, Time now);
@@ -95,6 +95,8 @@ class Warp {
   void execute(const code::TakeRoles& roles);
   void execute(const code::Exit& exit);
   void execute(const code::InitMbarrier& init);
+  void execute(const code::Publish& publish);
+  void execute(const code::Push& push);
   void execute(const code::ArriveOn& arrive);
   void execute(const code::ExpectBytes& expect);
   void execute(const code::AsyncLoad& load);
@@ -124,6 +126,7 @@ class Warp {
             elements.count};
   }
   std::span<uint64_t> register_vector(const Request& request);
+  void store_vector(std::byte* to, const code::Elements& registers, int lane);
   void combine(const code::Store& store, int lane);
   void check_width(Slot slot) const;
   void check_whole_warp(const char* what) const;
@@ -132,6 +135,7 @@ class Warp {
   Ordering& ordering_;
   CheckedMemory& memory_;
   Engine& engine_;
+  std::span<BlockState> cluster_;
   BlockState& block_state_;
   Registers registers_;
   std::vector<Values> slots_;

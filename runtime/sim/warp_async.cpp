@@ -52,6 +52,25 @@ void Warp::execute(const code::InitMbarrier& init) {
   });
 }
 
+// After the thread has arrived at the rendezvous, it is too late for that to release anything.
+void Warp::execute(const code::Publish& /*publish*/) {
+  if (!arrived_) for_active_lanes([&](int lane) { block_state_.mbarriers.publish(site(lane)); });
+}
+
+// The bytes move at once, since an access that could tell is a race.
+void Warp::execute(const code::Push& push) {
+  for_active_lanes([&](int lane) {
+    const int64_t rank = index(push.peer, lane);
+    const Request at = request(Direction::Write, push.mbarrier, lane);
+    Request write = request(Direction::Write, push.memory, lane);
+    memory_.check_peer(rank, write);
+    Mbarriers& theirs = cluster_[rank].mbarriers;
+    write.site = ordering_.as_push(write.site, static_cast<int>(rank), theirs.number(at));
+    theirs.start_push(at, write.site, write.bytes());
+    store_vector(memory_.access_shared(rank, write, write.bytes()), push.registers, lane);
+  });
+}
+
 void Warp::execute(const code::ArriveOn& arrive) {
   for_active_lanes([&](int lane) {
     block_state_.mbarriers.arrive(request(Direction::Write, arrive.mbarrier, lane), arrive.after);
@@ -72,7 +91,7 @@ void Warp::execute(const code::AwaitPhase& await) {
   for (Lanes rest = held_lanes_; rest != 0; rest &= rest - 1) {
     const int lane = std::countr_zero(rest);
     if (block_state_.mbarriers.try_wait(request(Direction::Read, await.mbarrier, lane),
-                                        index(await.parity, lane))) {
+                                        index(await.parity, lane), await.for_peers)) {
       held_lanes_ &= ~(Lanes{1} << lane);
     }
   }

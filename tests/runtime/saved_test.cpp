@@ -99,6 +99,21 @@ TEST(Format1, APersistentKernelGetsItsGridAndItsMap) {
             (Lines{"2 blocks: t0 t1 300 2 0 256 1 300 256"}));
 }
 
+TEST(Format1, AKernelStaysDependent) {
+  for (const LaunchKind kind : {LaunchKind::Ordinary, LaunchKind::Dependent}) {
+    PreparedKernel prepared;
+    prepared.kernel.launch = kind;
+    prepared.kernel.most_blocks = 7;
+    ByteWriter writer;
+    write_kernel(writer, prepared);
+    const std::string bytes = writer.take();
+    ByteReader reader(bytes);
+    const Kernel kernel = read_kernel(reader).kernel;
+    EXPECT_EQ(kernel.launch, kind);
+    EXPECT_EQ(kernel.most_blocks, Index(7));
+  }
+}
+
 TEST(Format1, WhatALaterReleaseAddedIsCalledNewer) {
   std::string contents(unseal(sample("specialized")));
   contents.replace(contents.find("math=fast"), 4, "myth");

@@ -60,6 +60,7 @@ PATHS = [
     "realign=flat",
     "realign=skew",
     "realign=shared",
+    "exchange=mbarrier",
 ]
 # A family or a load, with a form of buffering; and the other keys of rings.
 FORMS = ["pipelined", "warp_specialized"]
@@ -81,14 +82,15 @@ PATHS += ["pipelined cluster", "pipelined split", "warp_specialized split"]
 def paths_of(schedule):
     kind = f"{schedule['family']} {schedule.get('resident', '')}".strip()
     keys = [key for key in ("cluster", "group", "split") if schedule.get(key, 1) > 1]
+    values = {f"{key}={value}" for key, value in schedule.items()}
     if "buffering" not in schedule:
-        return {kind, *(f"{kind} {key}" for key in keys), f"realign={schedule.get('realign')}"}
+        return {kind, *(f"{kind} {key}" for key in keys), *values}
     form = schedule["buffering"]
     return {
         f"{kind} {form}",
         f"{schedule['load']} {form}",
         *(f"{form} {key}" for key in keys),
-        *(f"{key}={value}" for key, value in schedule.items()),
+        *values,
     }
 
 

@@ -37,6 +37,7 @@ template <> struct Ours<CUevent> { using Type = cu::Event; };
 template <> struct Ours<CUstream> { using Type = cu::Stream; };
 template <> struct Ours<CUmemoryPool> { using Type = cu::Pool; };
 template <> struct Ours<const CUmemPoolProps> { using Type = const cu::PoolProperties; };
+template <> struct Ours<const CUlaunchConfig> { using Type = const cu::LaunchConfiguration; };
 template <> struct Ours<CUtensorMap> { using Type = cu::EncodedMap; };
 template <> struct Ours<nvrtcProgram> { using Type = rtc::Program; };
 // clang-format on
@@ -58,6 +59,19 @@ TEST(Api, NvrtcFunctionsHaveNvidiasSignatures) {
   EXPECT_TRUE((std::is_same_v<OursOf<decltype(nvrtc##name)>, Returned(__VA_ARGS__)>)) << #name;
   WF_NVRTC_FUNCTIONS(WF_CHECK)
 #undef WF_CHECK
+}
+
+TEST(Api, ALaunchHasNvidiasLayout) {
+  EXPECT_EQ(cu::kStartsEarly, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+  EXPECT_EQ(sizeof(cu::LaunchAttribute), sizeof(CUlaunchAttribute));
+  EXPECT_EQ(offsetof(cu::LaunchAttribute, value), offsetof(CUlaunchAttribute, value));
+  using Configuration = cu::LaunchConfiguration;
+  EXPECT_EQ(sizeof(Configuration), sizeof(CUlaunchConfig));
+  EXPECT_EQ(offsetof(Configuration, block), offsetof(CUlaunchConfig, blockDimX));
+  EXPECT_EQ(offsetof(Configuration, shared_bytes), offsetof(CUlaunchConfig, sharedMemBytes));
+  EXPECT_EQ(offsetof(Configuration, stream), offsetof(CUlaunchConfig, hStream));
+  EXPECT_EQ(offsetof(Configuration, attributes), offsetof(CUlaunchConfig, attrs));
+  EXPECT_EQ(offsetof(Configuration, attribute_count), offsetof(CUlaunchConfig, numAttrs));
 }
 
 TEST(Api, ConstantsHaveNvidiasValues) {

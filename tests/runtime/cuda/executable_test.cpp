@@ -42,6 +42,27 @@ TEST(TensorMaps, EachLaunchEncodesThemInBytesAndPassesThemLast) {
   });
 }
 
+TEST(Launches, OnlyADependentKernelMayStartEarly) {
+  with_fake([](FakeDriver& fake) {
+    Kernel kernel = mapping_kernel({DType::F32}, 1);
+    kernel.tensor_maps.clear();
+    kernel.block_shape = {16, 2, 3};
+    const auto launch = [&](LaunchKind kind) {
+      kernel.launch = kind;
+      const auto executable = cuda_device(0).build(kernel);
+      fake = {};
+      executable->launch({.blocks = 5, .arguments = Arguments{0x1000, 7}, .stream = &fake});
+      return take_work(fake);
+    };
+    Arguments expected = {5, 1, 1, 16, 2, 3, 0, std::bit_cast<uint64_t>(&fake), 0x1000, 7};
+    EXPECT_EQ(launch(LaunchKind::Leading), Calls{"cuLaunchKernel in 100"});
+    EXPECT_EQ(fake.launched, expected);
+    EXPECT_EQ(launch(LaunchKind::Dependent), Calls{"cuLaunchKernelEx in 100"});
+    expected.insert(expected.end(), {cu::kStartsEarly, 1});
+    EXPECT_EQ(fake.launched, expected);
+  });
+}
+
 TEST(TensorMaps, AnExtentOfOneGetsAStrideThatTheDriverTakes) {
   with_fake([](FakeDriver& fake) {
     const auto executable = cuda_device(0).build(mapping_kernel({DType::U8}, 5));

@@ -39,6 +39,8 @@ def _any(draft):
 
 def _tiled(draft, **chances):
     pins = _some(draft, vector=0.3, unroll=0.5, **chances)
+    if pins.get("cluster", 1) > 1 and draft.chance(0.4):
+        pins["exchange"] = "mbarrier"
     return {"threads": draft.choice(SMALL_BLOCKS), **pins}
 
 

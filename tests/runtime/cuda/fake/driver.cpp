@@ -100,6 +100,17 @@ struct Behaviour {
     for (const int i : fake_driver.watched)
       fake_driver.seen.push_back(*static_cast<uint64_t*>(arguments[i]));
   }
+  // The attributes' ids and values follow what an ordinary launch records.
+  static void LaunchKernelEx(const LaunchConfiguration* launch, Function function, void** arguments,
+                             void**) {
+    const auto& [grid, block, shared, stream, attributes, count] = *launch;
+    LaunchKernel(function, grid[0], grid[1], grid[2], block[0], block[1], block[2], shared, stream,
+                 arguments, nullptr);
+    for (unsigned i = 0; i < count; ++i) {
+      fake_driver.launched.push_back(attributes[i].id);
+      fake_driver.launched.push_back(attributes[i].value[0]);
+    }
+  }
 };
 
 Result record(const std::string& name) {
