@@ -1,5 +1,8 @@
 #include "bindings/python/native/convert.h"
 
+#include <cxxabi.h>
+#include <unistd.h>
+
 #include <cstring>
 
 namespace wf::python {
@@ -22,16 +25,22 @@ bool check(wf_error* error) {
   return false;
 }
 
-int show_tuning(const wf_tune_progress* progress, void* /*data*/) {
+// While it shuts down, Python ends any thread that asks for the GIL by unwinding its stack. That
+// must not reach the library's frames, nor a destructor that needs the GIL, so the thread stays
+// here.
+int show_tuning(const wf_tune_progress* progress, void* /*data*/) try {
   const PyGILState_STATE state = PyGILState_Ensure();
-  if (const Owned module{PyImport_ImportModule("warpfuse._tuning")}) {
+  if (PyObject* module = PyImport_ImportModule("warpfuse._tuning")) {
     const bool is_first = progress->default_seconds == 0;
-    Py_XDECREF(PyObject_CallMethod(module.get(), "show", "NNN", to_text(progress->message),
+    Py_XDECREF(PyObject_CallMethod(module, "show", "NNN", to_text(progress->message),
                                    PyBool_FromLong(is_first), PyBool_FromLong(progress->finished)));
+    Py_DECREF(module);
   }
   const bool failed = PyErr_Occurred() != nullptr;
   PyGILState_Release(state);
   return failed ? 1 : 0;
+} catch (const abi::__forced_unwind&) {
+  while (true) pause();
 }
 
 PyObject* to_text(const char* text) {

@@ -130,3 +130,35 @@ def test_a_tuned_call_can_be_captured(warm: bool, capsys: Capture) -> None:
     graph.replay()
     assert ("was being captured" in capsys.readouterr().err) != warm
     assert (x == 1 + warm).all() and (y == 2 * x).all()
+
+
+EXIT_DURING_A_REPORT = """
+import sys, threading, time
+import numpy as np, warpfuse as wf
+
+class Stuck:
+    entered = threading.Event()
+    isatty = flush = lambda self: False
+    def write(self, text):
+        self.entered.set()
+        while True:
+            time.sleep(0.01)
+
+class SlowToGo:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.3)
+
+sys.last_to_go, sys.stderr = SlowToGo(), Stuck()
+tuned = wf.jit(lambda x: x + 1, tune=True)
+threading.Thread(target=tuned, args=[np.ones(999, "f4")], daemon=True).start()
+reported = Stuck.entered.wait(60)
+sys.stderr = sys.__stderr__
+assert reported
+"""
+
+
+def test_python_may_exit_while_a_daemon_thread_reports(tmp_path: Path) -> None:
+    environment = os.environ | {"WARPFUSE_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-c", EXIT_DURING_A_REPORT]
+    ended = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
+    assert (ended.returncode, ended.stderr) == (0, "")
