@@ -56,8 +56,12 @@ class Ordering {
   // Whether the earlier access has finished, as far as the thread at `now` can know.
   bool precedes(const Site& earlier, const Site& now) const {
     if (is_push(earlier)) return has_landed(earlier, now);
-    if (earlier.block != now.block)
-      return has_acquired(earlier.block, earlier.agent, earlier.time, now);
+    if (earlier.block != now.block) {
+      // A push is trusted to follow the reads before it, and not to bring the stores.
+      const bool is_store = program_.targets[earlier.statement] != nullptr;
+      return is_store ? is_published(earlier, 0)
+                      : has_acquired(earlier.block, earlier.agent, earlier.time, now);
+    }
     if (earlier.agent == now.thread) return true;
     const Thread& thread = thread_at(now);
     return earlier.time <= (*thread.acquired)[earlier.agent] ||

@@ -111,6 +111,18 @@ TEST_F(SimPush, AnMbarrierMustBePublishedBeforeTheRendezvous) {
   expect_no_fault();
 }
 
+TEST_F(SimPush, APushFollowsEarlierReadsAndBringsNoOtherStore) {
+  const Index next = Kernel::block() - kernel.rank() + (kernel.rank() + 1) % kCluster;
+  const auto around = [&](Block before, Block after) {
+    build();
+    kernel.body = Block{by(5, std::move(before))} + kernel.body + Block{by(7, std::move(after))};
+  };
+  around({Move{r, 0, y, Kernel::block() + 512, 1}}, write(y, next + 512));
+  expect_no_fault();
+  around(write(y, Kernel::block() + 512), {Move{r, 0, y, next + 512, 1}});
+  expect_one_of({"race in global memory"});
+}
+
 TEST_F(SimPush, ABlockMustNotEndBeforeAPushToItHasLanded) {
   const Mbarrier arrived{m, 0};
   const Move push{s, 0, r, 0, 1, Combine::Replace, (kernel.rank() + 1) % kCluster, arrived};
