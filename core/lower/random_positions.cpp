@@ -10,7 +10,8 @@ constexpr int64_t kGroupMask = (int64_t{1} << 60) - 1;
 
 class Splitter {
  public:
-  explicit Splitter(LocalId first_free) : next_local_(first_free) {}
+  explicit Splitter(const Kernel& kernel)
+      : next_local_(first_free_local(kernel.body)), is_realigned_(kernel.is_realigned) {}
 
   void rewrite(Block& block) {
     for (Statement& statement : std::exchange(block, {})) {
@@ -34,11 +35,12 @@ class Splitter {
   // A float64 takes two words, so for it a pair of neighbours is a whole group.
   void split(Let& let, Block& block) {
     const auto* position = std::get_if<IndexValue>(&let.value);
-    if (position == nullptr || position->index.range().low < 0) return;
+    if (position == nullptr || (position->index.range().low < 0 && !is_realigned_)) return;
     for (const unsigned width : {4, 2}) {
-      const Index place = position->index % width;
+      const Index place = without_remainders(position->index, width) % width;
       if (place.is_constant() || !substitute(place, unrolled_).is_constant()) continue;
-      const LocalId group = add(block, IndexValue{position->index / width});
+      const LocalId group = add(
+          block, IndexValue{(is_realigned_ ? position->index - place : position->index) / width});
       const LocalId masked = with_constant(block, Op::BitwiseAnd, group, kGroupMask);
       const LocalId first =
           with_constant(block, Op::BitwiseLeftShift, masked, std::countr_zero(width));
@@ -57,6 +59,9 @@ class Splitter {
   }
 
   LocalId next_local_;
+  // A skew hides that neighbours share a group, and makes the positions before a row negative.
+  // Nothing uses those.
+  bool is_realigned_;
   Substitution unrolled_;  // the enclosing unrolled loops, each at its start
 };
 
@@ -68,7 +73,7 @@ Kernel split_positions(Kernel kernel) {
     const auto* apply = let ? std::get_if<Apply>(&let->value) : nullptr;
     return apply != nullptr && apply->op == Op::RandomBits;
   });
-  if (draws) Splitter(first_free_local(kernel.body)).rewrite(kernel.body);
+  if (draws) Splitter(kernel).rewrite(kernel.body);
   return kernel;
 }
 

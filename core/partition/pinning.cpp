@@ -159,6 +159,7 @@ class Scheduler {
       refuse_pins();
       Pins pins = fixed_pins(pieces.partial.bound.region, target_);
       if (split) pins.split = split->parts;
+      pins.launch = overlay(pins_.all, own_pins()).launch;
       add(std::move(pieces.partial), pins);
       // The folds of a finishing kernel wait for none of its own, so to split it leaves no rest.
       if (pieces.rest) rest = std::move(pieces.rest);
@@ -168,7 +169,9 @@ class Scheduler {
   }
 
   void refuse_pins() const {
-    const std::vector<std::string> words = words_of(overlay(pins_.all, own_pins()));
+    Pins pins = overlay(pins_.all, own_pins());
+    pins.launch.reset();  // it changes no bit
+    const std::vector<std::string> words = words_of(pins);
     if (words.empty()) return;
     fail(ErrorCode::Schedule,
          "schedule: {} cannot be pinned in kernel {}, because batch_invariant fixes the schedule "

@@ -107,11 +107,7 @@ int words_per_vector(const Region& region, const std::vector<const Access*>& loa
 int words_per_result(const Region& region, AxisSet axes) {
   int words = 0;
   for (const RegionNode& node : region.nodes) {
-    const auto* reduction = std::get_if<Reduction>(&node.value);
-    const auto* scan = std::get_if<Scan>(&node.value);
-    if ((reduction && reduction->axes == axes) || (scan && scan->axes == axes)) {
-      words += std::max(1, size_of(node.dtype) / 4);
-    }
+    if (is_fold(node) && folded_by(node) == axes) words += std::max(1, size_of(node.dtype) / 4);
   }
   return words;
 }

@@ -40,7 +40,7 @@ void add_residents(Neighbours& all, Resident now) {
 }
 
 void add_realignments(Neighbours& all, Realign now) {
-  for (const Realign other : {Realign::None, Realign::Flat, Realign::Skew, Realign::Shared}) {
+  for (const Realign other : {Realign::None, Realign::Flat, Realign::Skew, Realign::Staged}) {
     if (other != now) all.push_back({{"realign", std::string(name_of(other))}});
   }
 }

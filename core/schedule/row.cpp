@@ -212,7 +212,7 @@ Kernel program(const Region& region, const Schedule& schedule) {
   const Tiling tiling(region, spans_of(region, schedule), ring_plan_of(schedule));
   Kernel kernel =
       tile_program(region, tiling, stashes ? stashed_loads(region) : std::vector<NodeId>());
-  if (schedule.realign == Realign::Shared) stage_rows(kernel, region, tiling);
+  if (schedule.realign == Realign::Staged) stage_rows(kernel, region, tiling);
   return kernel;
 }
 

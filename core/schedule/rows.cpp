@@ -106,7 +106,7 @@ Arrangement Rows::under(const Schedule& schedule) const {
     if (threads % width != 0) continue;
     Arrangement arrangement = arrange(schedule.vector, width, schedule.cluster.value_or(1));
     const bool wide_enough =
-        width >= kFewestLanes || arrangement.vectors == 1 || schedule.realign == Realign::Shared;
+        width >= kFewestLanes || arrangement.vectors == 1 || schedule.realign == Realign::Staged;
     if (wide_enough && arrangement.vectors <= schedule.unroll) return arrangement;
   }
   fail(ErrorCode::Internal, "schedule: {} cannot hold its row", to_string(schedule));
@@ -125,7 +125,7 @@ Facts Rows::facts(int vector, int64_t most) const {
 Facts Rows::facts(const Schedule& schedule) const {
   const Share share = under(schedule).spans[0].share;
   Facts result = facts(schedule.vector, share.elements());
-  if (schedule.realign == Realign::Skew || schedule.realign == Realign::Shared) {
+  if (schedule.realign == Realign::Skew || schedule.realign == Realign::Staged) {
     const int64_t step = share.vector * share.threads;
     result.least = std::max<int64_t>(region_.axes.back().extent.constant() / step * step, 1);
   }

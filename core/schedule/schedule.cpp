@@ -15,7 +15,7 @@ namespace {
 constexpr std::array<std::string_view, 7> kFamilies = {"pointwise",  "transpose", "row",   "column",
                                                        "row_column", "general",   "matmul"};
 constexpr std::array<std::string_view, 3> kResidents = {"registers", "shared", "reread"};
-constexpr std::array<std::string_view, 4> kRealigns = {"none", "flat", "skew", "shared"};
+constexpr std::array<std::string_view, 4> kRealigns = {"none", "flat", "skew", "staged"};
 constexpr std::array<std::string_view, 2> kExchanges = {"barrier", "mbarrier"};
 constexpr std::array<std::string_view, 3> kLaunches = {"ordinary", "leading", "dependent"};
 constexpr std::array<std::string_view, 3> kBufferings = {"none", "pipelined", "warp_specialized"};
@@ -57,7 +57,7 @@ constexpr std::array kKeys = {
     ScheduleKey{"compute_groups",
                 "Parts of the compute threads that take rows of their own: 1 or 2."},
     ScheduleKey{"blocks", "The most blocks of a buffered kernel, which then loop over the tiles."},
-    ScheduleKey{"realign", "How rows of odd width get whole vectors: none, flat, skew or shared."},
+    ScheduleKey{"realign", "How rows of odd width get whole vectors: none, flat, skew or staged."},
     ScheduleKey{"exchange",
                 "What the blocks of a cluster wait on for a fold: barrier or mbarrier."},
     ScheduleKey{"launch", "How a kernel overlaps its neighbours: ordinary, leading or dependent."},

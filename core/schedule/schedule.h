@@ -16,7 +16,7 @@ namespace wf {
 enum class Family { Pointwise, Transpose, Row, Column, RowColumn, General, Matmul };
 enum class Resident { Registers, Shared, Reread };
 // How rows that do not start at multiples of the vector get whole vectors (see vectors.h).
-enum class Realign { None, Flat, Skew, Shared };
+enum class Realign { None, Flat, Skew, Staged };
 enum class Exchange { Barrier, Mbarrier };
 using BlockShape = std::array<int, 3>;
 

@@ -38,14 +38,14 @@ int ideal_elements(const Region& region) {
 }
 
 [[noreturn]] void refuse(std::string_view need) {
-  fail(ErrorCode::Schedule, "schedule: realign=shared needs {}; try realign=none", need);
+  fail(ErrorCode::Schedule, "schedule: realign=staged needs {}; try realign=none", need);
 }
 
 }  // namespace
 
 std::optional<Choice> choose_staging(const Region& region, const Rows& rows, const Target& target,
                                      const Pins& pins) {
-  const bool is_pinned = pins.realign == Realign::Shared;
+  const bool is_pinned = pins.realign == Realign::Staged;
   if (!is_pinned &&
       (pins.threads || pins.unroll || !wants_realigning(region, rows.innermost(), pins))) {
     return std::nullopt;
@@ -85,7 +85,7 @@ std::optional<Choice> choose_staging(const Region& region, const Rows& rows, con
                           .unroll = pins.unroll.value_or(lanes == 1 ? ideal / held * held : held),
                           .resident = Resident::Registers,
                           .cluster = 1,
-                          .realign = Realign::Shared};
+                          .realign = Realign::Staged};
 
   const int64_t tile = int64_t{thread_count(threads)} * vector * schedule.unroll;
   int64_t shared_bytes = 0;

@@ -1,4 +1,4 @@
-// Short rows of any width, for the row family: realign=shared.
+// Short rows of any width, for the row family: realign=staged.
 //
 // A block's rows lie side by side in memory, and are whole vectors together though none is alone.
 // So they move as one run, through shared memory. A row then needs no more lanes than can hold it,

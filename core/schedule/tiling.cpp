@@ -7,10 +7,10 @@
 namespace wf {
 namespace {
 
-// The span's points, and those of a skewed row's window that may come before them.
-Index window_of(const Region& region, const Span& span) {
-  const bool is_skewed = region.anchor && span.axes == region.fastest_axis();
-  return region.points(span.axes) + (is_skewed ? span.share.vector - 1 : 0);
+// Of a skewed row: the most elements that its window has before its own.
+int slack_in(const Region& region, AxisSet axes, const Share& share) {
+  const bool is_skewed = region.anchor && axes == region.fastest_axis();
+  return is_skewed ? static_cast<int>(share.vector) - 1 : 0;
 }
 
 // Of the spans that are walked so, slowest first.
@@ -18,7 +18,8 @@ std::vector<Index> tile_counts(const Region& region, const std::vector<Span>& sp
   std::vector<Index> counts;
   for (const Span& span : spans) {
     if (span.walk != walk || span.axes == 0) continue;
-    counts.insert(counts.begin(), ceil_div(window_of(region, span), span.share.elements()));
+    const Index window = region.points(span.axes) + slack_in(region, span.axes, span.share);
+    counts.insert(counts.begin(), ceil_div(window, span.share.elements()));
   }
   return counts;
 }
@@ -86,7 +87,7 @@ Tiling::Tiling(const Region& region, const std::vector<Span>& wanted, std::optio
 }
 
 void Tiling::locate(const Region& region, Placed& span, Index position) {
-  const bool is_skewed = region.anchor && span.axes == region.fastest_axis();
+  const bool is_skewed = slack_in(region, span.axes, span.share) > 0;
   if (is_skewed) {
     const auto vector = static_cast<int>(span.share.vector);
     position = position - substitute(skew_of(region, *region.anchor, vector), coordinates);

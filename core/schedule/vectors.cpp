@@ -61,16 +61,17 @@ bool moves_along(const Region& region, const Access& access, int vector, AxisSet
 }
 
 // Rows with different skews take their terms in different orders, and give a thread different
-// columns. So nothing may be shared between them: no fold, and no store along the rows.
+// columns. So no fold may run across them, and they may share no fold along a row, and no store.
 bool rows_are_independent(const Region& region, AxisSet rows) {
   const std::vector<AxisSet> axes = node_axes(region);
   for (size_t id = 0; id < axes.size(); ++id) {
-    if (is_fold(region.nodes[id]) && (axes[id] & rows) != rows) return false;
+    const AxisSet folded = folded_by(region.nodes[id]);
+    if (folded & rows || (folded & region.fastest_axis() && (axes[id] & rows) != rows))
+      return false;
   }
-  return !has_scan_along(region, rows) &&
-         std::ranges::all_of(region.stores, [&](const Store& store) {
-           return (store.axes & region.fastest_axis()) == 0 || (store.axes & rows) == rows;
-         });
+  return std::ranges::all_of(region.stores, [&](const Store& store) {
+    return (store.axes & region.fastest_axis()) == 0 || (store.axes & rows) == rows;
+  });
 }
 
 // The widest that leaves time to load the weights, but no less than is wide enough.
@@ -130,9 +131,9 @@ class Realigner {
          name_of(realign), vector_,
          realign == Realign::Flat
              ? "an aligned tensor whose rows follow each other with no gap, and a kernel that "
-               "treats them all alike, or a split into a multiple of the vector"
+               "treats them all alike, or a split into a multiple of the elements in 16 bytes"
              : "a tensor that is dense along the fastest axis, reductions that do not nest, and "
-               "rows that share no result, or a split into a multiple of the vector");
+               "rows that share no result, or a split into a multiple of the elements in 16 bytes");
   }
 
  private:
@@ -218,9 +219,9 @@ Facts Vectors::add_to(Facts facts) const {
 
 Vectors choose_vectors(const Region& region, AxisSet axes, Leeway leeway, const Pins& pins) {
   const Realign pinned = pins.realign.value_or(Realign::None);
-  if (pinned == Realign::Shared) {
+  if (pinned == Realign::Staged) {
     fail(ErrorCode::Schedule,
-         "schedule: realign=shared applies to the row family; try realign=flat or realign=skew");
+         "schedule: realign=staged applies to the row family; try realign=flat or realign=skew");
   }
   if (const std::optional<int> vector = vector_to_realign(region, axes, pins)) {
     const Realigner realigner(region, *vector, pins.realign.has_value());
@@ -235,12 +236,13 @@ Vectors choose_vectors(const Region& region, AxisSet axes, Leeway leeway, const 
 
 int choose_phases(const Region& region, AxisSet folded, const Pins& pins) {
   if (!std::has_single_bit(folded) || folded == region.fastest_axis()) return 1;
-  const std::optional<int> vector = vector_to_realign(region, region.all_axes(), pins);
-  if (!vector) return 1;
+  if (!vector_to_realign(region, region.all_axes(), pins)) return 1;
+  // A family may narrow the vector afterwards, and a pinned split must mean the same parts then.
   const Access& largest = *region.accesses()[0];
+  const int vector = std::max(pins.vector.value_or(1), widest_vector(region, largest));
   const Axis rows = region.axes_in(folded)[0];
   const auto phases =
-      static_cast<int>(*vector / std::gcd(largest.address.coefficient(rows.variable), *vector));
+      static_cast<int>(vector / std::gcd(largest.address.coefficient(rows.variable), vector));
   if (pins.split) return *pins.split % phases == 0 ? phases : 1;
   const bool pays = rows.extent.constant() >= kFewestRowsInPhase * phases &&
                     region.bytes(largest) >= kBytesWorthPhases;

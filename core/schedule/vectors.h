@@ -2,7 +2,7 @@
 //
 //   flat    The axes of a span are walked as one, so a vector runs on from one row into the next.
 //   skew    Each row is laid over the aligned window around it, and the window's ends are masked.
-//   shared  A block's rows move as one aligned run, through shared memory (see staging.h).
+//   staged  A block's rows move as one aligned run, through shared memory (see staging.h).
 #pragma once
 
 #include <optional>

@@ -48,6 +48,12 @@ def test_a_leading_kernel_waits_for_nothing_and_keeps_its_loads():
     assert "griddepcontrol" not in second.ptx
 
 
+def test_batch_invariance_leaves_the_launch_free():
+    function = wf.jit(centred, batch_invariant=True, schedule={"launch": "dependent"})
+    kernels = function.explain(np.empty((4096, 256), np.float32), target="sm_90a").kernels
+    assert {kernel.schedule["launch"] for kernel in kernels} == {"dependent"}
+
+
 @pytest.mark.parametrize(("target", "message"), [("sm_80", "needs sm_90"), ("cpu", "is for a GPU")])
 def test_a_target_without_dependent_launch_refuses_it(target, message):
     with pytest.raises(wf.Error, match=f"launch=dependent {message}"):

@@ -59,7 +59,7 @@ PATHS = [
     "row_column split",
     "realign=flat",
     "realign=skew",
-    "realign=shared",
+    "realign=staged",
     "exchange=mbarrier",
 ]
 # A family or a load, with a form of buffering; and the other keys of rings.

@@ -32,7 +32,7 @@ SKEWED = [
     pins(realign="skew", resident="shared", threads=32, unroll=1, cluster=3),
     pins(realign="skew", resident="reread", threads=32, unroll=2),
 ]
-STAGED = [pins(realign="shared"), pins(realign="shared", threads=64, unroll=40)]
+STAGED = [pins(realign="staged"), pins(realign="staged", threads=64, unroll=40)]
 each_row_schedule = pytest.mark.parametrize("schedule", SKEWED + STAGED)
 
 
@@ -178,8 +178,9 @@ def test_columns_are_folded_in_phases(runner, program, realign, rows, width, spl
 
 
 @pytest.mark.parametrize("realign", ["flat", "skew"])
-def test_a_columns_variance_counts_the_rows_of_each_phase(runner, realign):
-    x = normal(45, 21) + 2
+@pytest.mark.parametrize("rows", [44, 45, 48])
+def test_a_columns_variance_counts_the_rows_of_each_phase(runner, realign, rows):
+    x = normal(rows, 21) + 2
     variance, _ = run_pinned(
         runner, lambda x: wf.var(x, axis=0), {"realign": realign, "split": 8}, x
     )
@@ -207,7 +208,7 @@ def explain(program, *shapes, dtype=BF16, **options):
 @pytest.mark.parametrize(
     ("program", "shapes", "realign", "vector"),
     [
-        (programs.softmax, [(65536, 197)], "shared", 8),
+        (programs.softmax, [(65536, 197)], "staged", 8),
         (programs.softmax, [(4096, 4097)], "skew", 8),
         (programs.softmax, [(64, 200003)], "skew", 8),
         (programs.rms_norm, [(4096, 4098), (4098,)], "skew", 8),
@@ -228,6 +229,36 @@ def test_the_heuristics_realign_where_it_pays(program, shapes, realign, vector):
     assert kernel.schedule.get("realign") == realign
     assert widest_moves(kernel)["in0"] == vector
     assert kernel.spill_bytes <= 64
+
+
+@pytest.mark.parametrize("offset", [0, 1])
+@pytest.mark.parametrize("shape", [(4096, 1023), (4100, 1023), (65536, 197)], ids=str)
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_realigned_schedule_can_be_pinned_as_it_is(offset, shape, axis):
+    def first_kernel(**options):
+        function = wf.jit(lambda x: wf.var(x, axis=axis), **options)
+        return function.explain(allocate(shape, BF16, offset), target="sm_90a").kernels[0]
+
+    kernel = first_kernel()
+    assert "realign" in kernel.schedule or (offset == 1 and shape[1] == 197)
+    assert first_kernel(schedule={0: kernel.schedule}).source == kernel.source
+
+
+def dropped(x):
+    wide = x.astype(wf.float32)
+    return wf.dropout(wide - wf.sum(wide, axis=-1, keepdims=True), 0.25, seed=3, offset=0)
+
+
+def test_the_neighbours_in_a_skewed_vector_share_their_random_bits(runner):
+    x = lay_out(whole(5, 301))
+    skewed = pinned_jit(runner, dropped, {"realign": "skew"})
+    assert_same(skewed(x), pinned_jit(runner, dropped, {"realign": "none"})(x))
+
+    def multiplies(width):
+        (kernel,) = explain(dropped, (64, width), dtype=F32, schedule={"threads": 256, "unroll": 4})
+        return kernel.ptx.count("mul.wide.u32") + kernel.ptx.count("mul.hi.u32")
+
+    assert 0 < multiplies(4001) <= 1.25 * multiplies(4000)
 
 
 def test_batch_invariance_skews_no_row():
@@ -258,11 +289,11 @@ def test_a_skew_that_overflows_32_bits_takes_64():
         (
             programs.column_sum,
             {"realign": "skew", "split": 3},
-            "split into a multiple of the vector",
+            "multiple of the elements in 16 bytes",
         ),
-        (programs.column_sum, {"realign": "shared"}, "applies to the row family"),
+        (programs.column_sum, {"realign": "staged"}, "applies to the row family"),
         (programs.softmax, {"realign": "flat"}, "realign=flat with vector=8 needs"),
-        (programs.softmax, {"realign": "shared", "resident": "reread"}, "resident=registers"),
+        (programs.softmax, {"realign": "staged", "resident": "reread"}, "resident=registers"),
         (programs.softmax, {"realign": "skew", "stages": 2}, "a ring takes rows as they lie"),
         (programs.column_sum, {"realign": "flat", "family": "general"}, "realign applies to"),
     ],

@@ -9,7 +9,7 @@ VALUES = {
     "cluster": [2, 2, 3, *range(1, 9)],
     "group": [2, 4, 8, *range(1, 17)],
     "split": [2, 2, 3, 3, 4, 7, 16],
-    "realign": ["flat", "skew", "skew", "shared"],
+    "realign": ["flat", "skew", "skew", "staged"],
     "cache_in_registers": [False, True],
     "tail": ["epilogue", "epilogue", "predicated"],
     "slot_release": ["block_sync", "mbarrier"],
