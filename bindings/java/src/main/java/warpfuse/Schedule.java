@@ -122,6 +122,36 @@ public final class Schedule {
     MBARRIER
   }
 
+  /** How rows of odd width, or at an unaligned base, get whole vectors. */
+  public enum Realign {
+    /** They do not. */
+    NONE,
+    /** Vectors run on from one row into the next. */
+    FLAT,
+    /** Each row is laid over the aligned window around it. */
+    SKEW,
+    /** A block's rows move as one run, through shared memory. */
+    STAGED
+  }
+
+  /** What the blocks of a cluster wait on for a fold. */
+  public enum Exchange {
+    /** The barrier of the whole cluster. */
+    BARRIER,
+    /** An mbarrier that counts the bytes from their peers. */
+    MBARRIER
+  }
+
+  /** How a kernel overlaps its neighbours on the stream. */
+  public enum Launch {
+    /** It does not. */
+    ORDINARY,
+    /** A dependent kernel after it may be set up while it runs, from sm_90 on. */
+    LEADING,
+    /** It is leading, and is itself set up while the one before it runs. */
+    DEPENDENT
+  }
+
   /** An axis of a block of threads. */
   public enum Axis {
     /** The fastest. */
@@ -248,6 +278,21 @@ public final class Schedule {
     /** The most blocks of a buffered kernel, which then loop over the tiles. */
     public Builder blocks(int blocks) {
       return set("blocks", blocks);
+    }
+
+    /** How rows of odd width, or at an unaligned base, get whole vectors. */
+    public Builder realign(Realign realign) {
+      return set("realign", Options.spell(realign));
+    }
+
+    /** What the blocks of a cluster wait on for a fold. */
+    public Builder exchange(Exchange exchange) {
+      return set("exchange", Options.spell(exchange));
+    }
+
+    /** How a kernel overlaps its neighbours on the stream. */
+    public Builder launch(Launch launch) {
+      return set("launch", Options.spell(launch));
     }
 
     /** The schedule. Its values are checked when options are built with it. */

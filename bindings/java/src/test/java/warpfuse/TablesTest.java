@@ -88,7 +88,7 @@ class TablesTest {
             ((Options.Builder) method.invoke(Options.builder(), choice)).build().asMap().size();
       }
     }
-    assertEquals(28, tried);
+    assertEquals(37, tried);
     Schedule numbers =
         Schedule.builder()
             .threads(32, 2, 1)
