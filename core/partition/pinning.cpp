@@ -127,7 +127,7 @@ class Scheduler {
   // Returns the work that is left after a split, if there is any.
   std::optional<Fused> schedule(Fused launch) {
     if (launch.bound.region.order != FoldOrder::Free) return schedule_fixed(std::move(launch));
-    Pins pins = overlay(pins_.all, own_pins());
+    Pins pins = current_pins();
     pin_family(launch, pins);
     const auto rule = rules_of(launch.family, target_).split;
     std::optional<Split> split = rule ? rule(launch.bound.region, target_, pins) : std::nullopt;
@@ -159,7 +159,7 @@ class Scheduler {
       refuse_pins();
       Pins pins = fixed_pins(pieces.partial.bound.region, target_);
       if (split) pins.split = split->parts;
-      pins.launch = overlay(pins_.all, own_pins()).launch;
+      pins.launch = current_pins().launch;
       add(std::move(pieces.partial), pins);
       // The folds of a finishing kernel wait for none of its own, so to split it leaves no rest.
       if (pieces.rest) rest = std::move(pieces.rest);
@@ -168,8 +168,10 @@ class Scheduler {
     return rest;
   }
 
+  Pins current_pins() const { return overlay(pins_.all, own_pins()); }
+
   void refuse_pins() const {
-    Pins pins = overlay(pins_.all, own_pins());
+    Pins pins = current_pins();
     pins.launch.reset();  // it changes no bit
     const std::vector<std::string> words = words_of(pins);
     if (words.empty()) return;

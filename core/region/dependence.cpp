@@ -76,16 +76,6 @@ int most_passes(const Region& region) {
   return deepest_reduction(region) + 1;
 }
 
-bool is_fold(const RegionNode& node) {
-  return std::holds_alternative<Reduction>(node.value) || std::holds_alternative<Scan>(node.value);
-}
-
-AxisSet folded_by(const RegionNode& node) {
-  return match(
-      node.value, [](const Reduction& reduction) { return reduction.axes; },
-      [](const Scan& scan) { return scan.axes; }, [](const auto&) { return AxisSet{0}; });
-}
-
 bool has_scan_along(const Region& region, AxisSet axes) {
   return std::ranges::any_of(region.nodes, [&](const RegionNode& node) {
     const auto* scan = std::get_if<Scan>(&node.value);

@@ -24,10 +24,6 @@ std::vector<NodeId> reread_loads(const Region& region, AxisSet axes);
 // How often a loop along the reductions' axes goes over its loads, at most.
 int most_passes(const Region& region);
 
-// A reduction or a scan.
-bool is_fold(const RegionNode& node);
-// The axes that it folds or scans; none, if it is no fold.
-AxisSet folded_by(const RegionNode& node);
 bool has_scan_along(const Region& region, AxisSet axes);
 
 }  // namespace wf

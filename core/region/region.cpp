@@ -149,8 +149,7 @@ int64_t Region::bytes(const Access& access) const {
 std::vector<AxisSet> Region::reduced_sets() const {
   std::vector<AxisSet> sets;
   for (const RegionNode& node : nodes) {
-    if (const auto* fold = std::get_if<Reduction>(&node.value)) position_in(sets, fold->axes);
-    if (const auto* scan = std::get_if<Scan>(&node.value)) position_in(sets, scan->axes);
+    if (is_fold(node)) position_in(sets, folded_by(node));
   }
   std::ranges::sort(sets, {}, [](AxisSet set) { return std::pair(std::popcount(set), set); });
   return sets;
@@ -172,6 +171,16 @@ std::vector<NodeId> operands_of(const RegionNode& node) {
   if (const auto* reduction = std::get_if<Reduction>(&node.value)) return {reduction->operand};
   if (const auto* scan = std::get_if<Scan>(&node.value)) return {scan->operand};
   return {};
+}
+
+bool is_fold(const RegionNode& node) {
+  return std::holds_alternative<Reduction>(node.value) || std::holds_alternative<Scan>(node.value);
+}
+
+AxisSet folded_by(const RegionNode& node) {
+  return match(
+      node.value, [](const Reduction& reduction) { return reduction.axes; },
+      [](const Scan& scan) { return scan.axes; }, [](const auto&) { return AxisSet{0}; });
 }
 
 void for_each_index(const Region& region, const std::function<void(const Index&)>& visit) {

@@ -144,6 +144,10 @@ Index skew_of(const Region& region, const Access& access, int vector);
 
 // The nodes that `node` reads.
 std::vector<NodeId> operands_of(const RegionNode& node);
+// A reduction or a scan.
+bool is_fold(const RegionNode& node);
+// The axes that it folds or scans; none, if it is no fold.
+AxisSet folded_by(const RegionNode& node);
 
 // Both reach every address, every IndexValue and every index that a guard compares.
 void for_each_index(const Region& region, const std::function<void(const Index&)>& visit);

@@ -66,8 +66,8 @@ bool rows_are_independent(const Region& region, AxisSet rows) {
   const std::vector<AxisSet> axes = node_axes(region);
   for (size_t id = 0; id < axes.size(); ++id) {
     const AxisSet folded = folded_by(region.nodes[id]);
-    if (folded & rows || (folded & region.fastest_axis() && (axes[id] & rows) != rows))
-      return false;
+    if (folded & rows) return false;
+    if (folded & region.fastest_axis() && (axes[id] & rows) != rows) return false;
   }
   return std::ranges::all_of(region.stores, [&](const Store& store) {
     return (store.axes & region.fastest_axis()) == 0 || (store.axes & rows) == rows;
