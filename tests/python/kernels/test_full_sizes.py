@@ -23,6 +23,7 @@ from numerics import (
     assert_rounded_once,
     assert_same,
     normal,
+    rms_norm,
     softmax,
     whole,
 )
@@ -79,6 +80,29 @@ def test_a_long_array_may_move_one_element_between_calls(runner):
 def test_a_slice_that_starts_one_element_in_is_never_loaded_as_vectors(runner, pins):
     x = lay_out(normal(1025))
     assert_same(runner.run(lambda x: x[1:] + 1, x, schedule=pins), x[1:] + 1)
+
+
+@pytest.mark.gpu_schedule
+@pytest.mark.parametrize("load", ["plain", "cp_async", "bulk", "tma"])
+def test_a_slice_that_starts_one_element_in_is_right_or_refused_under_each_load(runner, load):
+    x = lay_out(normal(1025))
+    function = runner.jit(lambda x: x[1:] + 1, schedule={"load": load, "buffering": "pipelined"})
+    if load in ("bulk", "tma"):
+        with pytest.raises(wf.Error, match="multiples of 16 bytes"):
+            function(x)
+    else:
+        assert_same(function(x), x[1:] + 1)
+
+
+@pytest.mark.gpu_schedule
+@pytest.mark.parametrize("stages", [2, 4])
+def test_a_specialized_norm_ends_on_either_side_of_a_full_card(runner, stages):
+    card = torch.cuda.get_device_properties().multi_processor_count if runner.on_gpu else 3
+    schedule = {"buffering": "warp_specialized", "stages": stages, "blocks": card}
+    function = runner.jit(wf.rms_norm, schedule=schedule)
+    for rows in (1, card - 1, card + 1, 2 * card + 1):
+        x = normal(rows, 4096, dtype=BF16)
+        assert_rounded_once(function(x), rms_norm(x.astype(F64)))
 
 
 def test_a_last_lone_row_is_all_that_its_block_adds_to_a_column_sum(runner):
