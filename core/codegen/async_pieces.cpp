@@ -86,11 +86,17 @@ __device__ __forceinline__ void push_to_peer(const void* own, uint32 rank, T val
 })"},
 
     {"mbarrier_await_peers", R"(
+// An acquire of all memory empties the L1 cache, and peers push only to shared memory.
 __device__ __forceinline__ void mbarrier_await_peers(int64* barrier, uint32 parity) {
   uint32 passed;
   do {
     asm volatile("{ .reg .pred p; "
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+                 "mbarrier.try_wait.parity.relaxed.cluster.shared::cta.b64 p, [%1], %2; "
+                 "fence.acquire.sync_restrict::shared::cluster.cluster; "
+#else
                  "mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 p, [%1], %2; "
+#endif
                  "selp.u32 %0, 1, 0, p; }"
                  : "=r"(passed) : "r"(shared_address(barrier)), "r"(parity) : "memory");
   } while (!passed);

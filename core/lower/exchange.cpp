@@ -21,6 +21,20 @@ Layout gathered(const Layout& tile, const Layout& kept) {
   return layout;
 }
 
+// The same, but idle lanes take a block of the cluster each. A thread would otherwise fold up to
+// 256 partial results, which is more work than its share of the row.
+Layout gathered_by_lanes(const Layout& tile, const Layout& kept) {
+  Layout layout = gathered(tile, kept);
+  const auto block = std::ranges::find(tile.digits, Unit::Block, &Digit::unit);
+  if (block == tile.digits.end() || kept.has(*block) || kept.count(Unit::Lane) > 1 ||
+      kWarpSize % block->size != 0) {
+    return layout;
+  }
+  *std::ranges::find(layout.digits, block->variable, &Digit::variable) = {
+      block->axis, block->variable, block->size, Unit::Lane, 1};
+  return layout;
+}
+
 // Shared memory holds the readers' registers, cut into vectors: the first of every thread, then the
 // second. So both sides move whole vectors, and neighbouring lanes meet different banks.
 Index exchange_address(const Layout& readers, DType dtype) {
@@ -49,10 +63,12 @@ class Exchanger {
   }
 
  private:
-  // Gives each thread the elements of `tile` along the digits that `kept` lacks, in registers.
-  BufferId share(BufferId tile, const Layout& kept, Block& writes, Block& reads) {
+  // Gives each warp the elements of `tile` along the digits that `kept` lacks, as `gather` lays
+  // them out.
+  BufferId share(BufferId tile, const Layout& kept, Layout (*gather)(const Layout&, const Layout&),
+                 Block& writes, Block& reads) {
     const DType dtype = kernel_.buffers[tile].dtype;
-    const Layout readers = gathered(kernel_.buffers[tile].layout, kept);
+    const Layout readers = gather(kernel_.buffers[tile].layout, kept);
     const bool to_cluster = crosses_blocks(tile, kept);
     const BufferId shared =
         kernel_.add_shared("exchange", dtype, readers.size() / readers.count(Unit::Block));
@@ -81,7 +97,7 @@ class Exchanger {
   void expand(Prefix prefix, Block& block) {
     if (is_across_warps(digit_of(kernel_, prefix))) {
       const Layout kept = kernel_.buffers[prefix.total].layout;
-      prefix.from = share(prefix.from, kept, block, block);
+      prefix.from = share(prefix.from, kept, gathered, block, block);
     }
     block.emplace_back(prefix);
   }
@@ -92,7 +108,7 @@ class Exchanger {
       return crosses_blocks(fold.from, kernel_.buffers[fold.to].layout);
     });
     Reduce within_warps;
-    Reduce within_threads;
+    Reduce afterwards;
     Block writes;
     Block reads;
     for (const Fold& fold : reduce.folds) {
@@ -106,12 +122,13 @@ class Exchanger {
       }
       const BufferId partial = kernel_.add_tile("partial", dtype, by_warp);
       within_warps.folds.push_back({partial, fold.from, fold.op});
-      within_threads.folds.push_back({fold.to, share(partial, kept, writes, reads), fold.op});
+      const BufferId partials = share(partial, kept, gathered_by_lanes, writes, reads);
+      afterwards.folds.push_back({fold.to, partials, fold.op});
     }
     block.emplace_back(std::move(within_warps));
     append(block, std::move(writes));
     append(block, std::move(reads));
-    if (!within_threads.folds.empty()) block.emplace_back(std::move(within_threads));
+    if (!afterwards.folds.empty()) block.emplace_back(std::move(afterwards));
   }
 
   Kernel& kernel_;
