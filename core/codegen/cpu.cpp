@@ -57,8 +57,8 @@ class CpuPrinter final : Printer {
 
   void print(const Prefetch& prefetch) {
     line("prefetch<{:d}>(&{}, int64({}) * {});", kernel().writes(prefetch.buffer),
-         Printer::element(prefetch.buffer, prefetch.index), to_string(prefetch.lookahead.stride),
-         prefetch.lookahead.count);
+         Printer::element(prefetch.buffer, prefetch.index), to_string(prefetch.lookahead->stride),
+         prefetch.lookahead->count);
   }
 
   // GCC lets a sum that is made under a test wrap, and then needs a gather for what would be one

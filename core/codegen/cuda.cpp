@@ -144,6 +144,10 @@ class CudaPrinter final : Printer {
          claimant.size, claimant.storage.value_or(-1));
   }
 
+  void print(const Prefetch& prefetch) {
+    line("prefetch({});", pointer(prefetch.buffer, prefetch.index));
+  }
+
   void print(const KeepPacked& keep) { line("keep_packed({});", buffer(keep.buffer).name); }
 
   void print(const Roles& roles) {
@@ -215,8 +219,6 @@ class CudaPrinter final : Printer {
   void print(const Reduce&) { refuse(); }
   void print(const Prefix&) { refuse(); }
   void print(const Mma&) { refuse(); }
-  void print(const Prefetch&) { refuse(); }
-  void print(const Prefetch& /*prefetch*/) const { refuse(); }
 
   std::string vector_at(BufferId id, const Index& index, int count,
                         std::string_view qualifier) const {

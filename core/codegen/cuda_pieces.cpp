@@ -76,6 +76,11 @@ __device__ __forceinline__ void keep_packed(Registers<T, N>& buffer) {
   }
 })"},
 
+    {"prefetch", R"(
+__device__ __forceinline__ void prefetch(const void* element) {
+  asm volatile("prefetch.global.L2 [%0];" :: "l"(element));
+})"},
+
     {"shuffle_xor", R"(
 template <typename T>
 __device__ T shuffle_xor(T value, int mask) {

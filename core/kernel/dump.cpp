@@ -253,9 +253,9 @@ std::string headline(const Kernel& kernel, const Statement& statement) {
         return text("clear {} x{}", element(clear.buffer, clear.index), clear.count);
       },
       [&](const Prefetch& prefetch) {
-        return text("prefetch {} + {} * ({})",
-                    element_text(kernel, prefetch.buffer, prefetch.index), prefetch.lookahead.count,
-                    to_string(prefetch.lookahead.stride));
+        const auto& [from, index, far] = prefetch;
+        return "prefetch " + element(from, index) +
+               (far ? text(" + {} * ({})", far->count, to_string(far->stride)) : "");
       },
       [&](const KeepPacked& keep) { return "keep_packed " + buffer(keep.buffer); },
       [&](const Claim& claim) { return "claim " + buffer(claim.buffer); },

@@ -207,12 +207,12 @@ struct Clear {
   int count;
 };
 
-// On a CPU, asks the cache for the line that lies so far from an element of global memory. It
-// changes nothing, and the line need not exist.
+// Asks the cache for an element of global memory, and changes nothing. A CPU asks for the line that
+// lies so far from it, which need not exist.
 struct Prefetch {
   BufferId buffer;
   Index index;
-  Lookahead lookahead;
+  std::optional<Lookahead> lookahead;
 };
 
 // Changes nothing, but hides from the CUDA compiler that a register buffer is unchanged, so that it
@@ -291,6 +291,7 @@ struct Kernel {
   std::vector<Edge> edges;    // likewise
   bool is_realigned = false;  // so that edges cut vectors in most tiles, and not only in the last
   bool counts_exchanges = false;  // a cluster's, on mbarriers in place of its barrier
+  int lookahead = 0;              // tiles, between one that loads and one that it prefetches
   int launch_registers = 0;       // for each thread, if any statement sets them
   int64_t shared_bytes = 0;
   std::vector<RegisterStorage> register_storage;

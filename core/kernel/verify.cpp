@@ -354,9 +354,11 @@ class Verifier : VerifyContext {
   }
 
   void check(const Prefetch& prefetch) const {
-    if (!kernel().is_for_cpu()) reject("only a CPU prefetches");
+    if (prefetch.lookahead.has_value() != kernel().is_for_cpu()) {
+      reject("a CPU's prefetch has a distance, and a GPU's has none");
+    }
     use(prefetch.index);
-    use(prefetch.lookahead.stride);
+    if (prefetch.lookahead) use(prefetch.lookahead->stride);
   }
 
   void check(const KeepPacked& keep) const { registers(keep.buffer); }

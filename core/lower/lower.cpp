@@ -26,6 +26,7 @@ constexpr std::array kPasses = {
     Pass{"buffering", insert_circular_buffers, Machine::Gpu},
     Pass{"synchronise", synchronise, Machine::Gpu},
     Pass{"roles", assign_roles, Machine::Gpu},
+    Pass{"lookahead", look_ahead, Machine::Gpu},
     Pass{"edges", separate_whole_tiles, Machine::Cpu},
     Pass{"distribute", distribute, Machine::Any},
     Pass{"peel", peel_edges, Machine::Gpu},
@@ -39,11 +40,16 @@ constexpr std::array kPasses = {
 
 Kernel lower(std::string name, const Region& region, const Schedule& schedule, const Target& target,
              const PassObserver& observer) {
-  Kernel kernel = rules_of(schedule.family, target).program(region, schedule);
+  const FamilyRules& rules = rules_of(schedule.family, target);
+  Kernel kernel = rules.program(region, schedule);
   kernel.name = std::move(name);
   kernel.block_shape = schedule.threads;
-  if (schedule.ring.is_buffered())
+  if (schedule.ring.is_buffered()) {
     kernel.resident_blocks = resident_blocks(region, target, schedule);
+  } else if (rules.resident != nullptr) {
+    kernel.resident_blocks = rules.resident(region, target, schedule);
+  }
+  kernel.lookahead = schedule.lookahead.value_or(0);
   kernel.is_realigned = schedule.realign.value_or(Realign::None) != Realign::None;
   kernel.counts_exchanges = schedule.exchange == Exchange::Mbarrier;
   kernel.launch = schedule.launch;

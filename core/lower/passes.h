@@ -6,7 +6,7 @@
 namespace wf {
 
 // Splits each fold across warps or blocks in two: within each warp, and then, after one exchange
-// through shared memory, within each thread. A prefix along either gets the same exchange.
+// through shared memory, within a warp again. A prefix along either gets the same exchange.
 // Afterwards nothing folds across a warp.
 Kernel exchange_between_warps(Kernel kernel);
 
@@ -28,6 +28,11 @@ Kernel synchronise(Kernel kernel);
 // In a kernel with roles, adds the async group to the block and numbers each role's threads.
 // Compute threads get named barriers, and registers are shared out. It alone knows of x, y and z.
 Kernel assign_roles(Kernel kernel);
+
+// If the kernel asks for it, has each tile ask the L2 cache for the loads of a later one: a later
+// step of its loop, or else a later block. That keeps memory busy while a block computes, as a ring
+// does, but takes no shared memory and suits any alignment.
+Kernel look_ahead(Kernel kernel);
 
 // Gives a CPU's tiles that touch no edge their own copy of the statements, with no test for one.
 // The C++ compiler can keep such a tile in registers from its load to its store.

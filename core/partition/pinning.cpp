@@ -37,6 +37,8 @@ constexpr std::array kOptionalKeys = {
         "realign", "the pointwise, row, column and row_column families"),
     optional_key<&Pins::exchange, &Schedule::exchange>("exchange",
                                                        "kernels with a cluster above 1"),
+    optional_key<&Pins::lookahead, &Schedule::lookahead>(
+        "lookahead", "the row, column and row_column families, without a ring"),
 };
 
 Pins overlay(Pins all, const Pins& own) {
@@ -52,6 +54,7 @@ Pins overlay(Pins all, const Pins& own) {
   if (own.realign) all.realign = own.realign;
   if (own.exchange) all.exchange = own.exchange;
   if (own.launch) all.launch = own.launch;
+  if (own.lookahead) all.lookahead = own.lookahead;
   // A kernel that asks for no ring takes none of the keys that would describe one.
   if (own.ring.buffering == Buffering::None) all.ring = {};
   for_each_ring_key(

@@ -130,7 +130,8 @@ Choice choose(const Region& region, const Target& target, const Pins& pins) {
   const Vectors vectors = choose_vectors(region, region.all_axes(), leeway_of(region), pins);
   Schedule schedule{.family = Family::Column,
                     .vector = narrow_to_group(region, vectors.width, pins),
-                    .realign = vectors.realign};
+                    .realign = vectors.realign,
+                    .lookahead = pins.lookahead.value_or(0)};
   const int natural = folds_fastest(region) ? 1 : schedule.vector;
   schedule.group = pins.group.value_or(natural);
   int words = words_per_vector(region, streamed_loads(region), schedule.vector);

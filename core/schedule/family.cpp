@@ -68,7 +68,8 @@ void check_keys(const Pins& pins, const Target& target) {
                                                      .ring = pins.ring,
                                                      .realign = pins.realign,
                                                      .exchange = pins.exchange,
-                                                     .launch = pins.launch});
+                                                     .launch = pins.launch,
+                                                     .lookahead = pins.lookahead});
   if (for_gpu.empty()) return;
   fail(ErrorCode::Schedule,
        "schedule: {} is for a GPU, and the device is cpu; leave it out, or run the GPU's kernel on "

@@ -46,6 +46,8 @@ struct FamilyRules {
   Carried (*carried)(const Region& region, const Schedule& schedule) = nullptr;
   // Whether it would have too few loads in flight without a ring.
   bool (*starves)(const Region& region, const Target& target, const Schedule& schedule) = nullptr;
+  // The blocks that must fit on a multiprocessor without a ring, if its split counts on that.
+  int (*resident)(const Region& region, const Target& target, const Schedule& schedule) = nullptr;
 };
 
 extern const FamilyRules kPointwiseFamily;

@@ -270,7 +270,7 @@ Choice choose_schedule(Family family, const Region& region, const Target& target
   }
   Choice choice = rules.choose(region, target, pins);
   Schedule& schedule = choice.schedule;
-  if (!pins.ring.buffering && !pins.ring.load && may_choose &&
+  if (!pins.ring.buffering && !pins.ring.load && !pins.lookahead && may_choose &&
       gains_from_ring(region, target, schedule)) {
     const bool is_small = schedule.threads[0] == thread_count(schedule.threads) &&
                           schedule.threads[0] <= kMostThreadsToSpecialize;
@@ -278,6 +278,7 @@ Choice choose_schedule(Family family, const Region& region, const Target& target
   }
   schedule.ring = pins.ring;
   if (!pins.ring.is_buffered()) return choice;
+  schedule.lookahead.reset();
   // A loop of several passes takes shorter steps, until a ring for each fits.
   while (!pins.unroll && schedule.unroll > 1 && carried_by(region, schedule).rings > 1 &&
          shared_bytes(region, schedule, fewest_stages(pins.ring)) > target.shared_bytes) {

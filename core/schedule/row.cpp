@@ -180,12 +180,14 @@ Choice choose_residence(const Region& region, const Target& target, const Vector
 }
 
 Choice choose(const Region& region, const Target& target, const Pins& pins) {
-  if (std::optional<Choice> staged = choose_staging(region, rows_of(region), target, pins)) {
-    return *staged;
+  std::optional<Choice> choice = choose_staging(region, rows_of(region), target, pins);
+  if (!choice) {
+    const Vectors vectors = vectors_for(region, pins);
+    choice = choose_residence(region, target, vectors, pins);
+    choice->facts = vectors.add_to(choice->facts);
   }
-  const Vectors vectors = vectors_for(region, pins);
-  const auto [schedule, facts] = choose_residence(region, target, vectors, pins);
-  return {schedule, vectors.add_to(facts)};
+  choice->schedule.lookahead = pins.lookahead.value_or(0);
+  return *choice;
 }
 
 std::vector<Span> spans_of(const Region& region, const Schedule& schedule) {

@@ -105,8 +105,9 @@ Arrangement Rows::under(const Schedule& schedule) const {
   for (int width = 1; width <= threads; width = next_width(width)) {
     if (threads % width != 0) continue;
     Arrangement arrangement = arrange(schedule.vector, width, schedule.cluster.value_or(1));
-    const bool wide_enough =
-        width >= kFewestLanes || arrangement.vectors == 1 || schedule.realign == Realign::Staged;
+    // Where `group` counts a thread's rows, `unroll` can only mean the vectors of one.
+    const bool wide_enough = width >= kFewestLanes || arrangement.vectors == 1 ||
+                             schedule.realign == Realign::Staged || schedule.group;
     if (wide_enough && arrangement.vectors <= schedule.unroll) return arrangement;
   }
   fail(ErrorCode::Internal, "schedule: {} cannot hold its row", to_string(schedule));

@@ -61,6 +61,7 @@ constexpr std::array kKeys = {
     ScheduleKey{"exchange",
                 "What the blocks of a cluster wait on for a fold: barrier or mbarrier."},
     ScheduleKey{"launch", "How a kernel overlaps its neighbours: ordinary, leading or dependent."},
+    ScheduleKey{"lookahead", "Steps, or else blocks, that loads are prefetched ahead: 0 to 4096."},
 };
 
 [[noreturn]] void refuse(std::string_view key, std::string_view value, std::string_view rule) {
@@ -230,6 +231,8 @@ void set_pin(Pins& pins, std::string_view key, std::string_view value) {
     pins.exchange = read_choice<Exchange>(key, value, kExchanges);
   } else if (key == "launch") {
     pins.launch = read_choice<LaunchKind>(key, value, kLaunches);
+  } else if (key == "lookahead") {
+    pins.lookahead = read_count(key, value, 0, kMaxLookahead);
   } else if (!set_ring_pin(pins.ring, key, value)) {
     fail(ErrorCode::Schedule, "schedule: {} is not one of the keys {}", quote(key),
          join(kKeys, ", ", [](const ScheduleKey& known) { return known.name; }));
@@ -245,7 +248,7 @@ std::string_view name_of(Realign realign) { return kRealigns[static_cast<size_t>
 // The binding stops compiling when a field is added, so that none is left out.
 std::vector<std::string> words_of(const Pins& pins) {
   const auto& [family, threads, vector, unroll, resident, cluster, group, split, tile, ring,
-               realign, exchange, launch] = pins;
+               realign, exchange, launch, lookahead] = pins;
   std::vector<std::string> words;
   const auto add = [&](std::string_view key, const auto& value) {
     if (value) words.push_back(text("{}={}", key, text_of(*value)));
@@ -263,12 +266,13 @@ std::vector<std::string> words_of(const Pins& pins) {
   add("realign", realign);
   add("exchange", exchange);
   add("launch", launch);
+  add("lookahead", lookahead);
   return words;
 }
 
 std::string to_string(const Schedule& schedule) {
   const auto& [family, threads, vector, unroll, resident, cluster, group, split, tile, ring,
-               realign, exchange, launch] = schedule;
+               realign, exchange, launch, lookahead] = schedule;
   const auto above_one = [](std::optional<int> count) { return count > 1 ? count : std::nullopt; };
   const auto unless_first = []<typename Enum>(std::optional<Enum> choice) {
     return choice == Enum{} ? std::nullopt : choice;
@@ -286,7 +290,8 @@ std::string to_string(const Schedule& schedule) {
                   ring,
                   unless_first(realign),
                   unless_first(exchange),
-                  unless_first(std::optional(launch))};
+                  unless_first(std::optional(launch)),
+                  unless_first(lookahead)};
   return join(words_of(pins), " ", std::identity());
 }
 

@@ -27,6 +27,7 @@ constexpr int kMaxUnroll = 64;
 constexpr int kMaxCluster = 8;
 constexpr int kMaxGroup = 16;
 constexpr int kMaxSplit = 65536;
+constexpr int kMaxLookahead = 4096;
 
 // What a block of a matrix product takes at once.
 struct MatmulTile {
@@ -53,6 +54,7 @@ struct Schedule {
   std::optional<Realign> realign;
   std::optional<Exchange> exchange;  // what the blocks of a cluster wait on for each other's folds
   LaunchKind launch = LaunchKind::Ordinary;
+  std::optional<int> lookahead;  // tiles whose loads are on their way to the L2 cache
 };
 
 struct Pins {
@@ -69,6 +71,7 @@ struct Pins {
   std::optional<Realign> realign;
   std::optional<Exchange> exchange;
   std::optional<LaunchKind> launch;
+  std::optional<int> lookahead;
 };
 
 // A kernel's own pins take precedence over those for all. Kernels count from 0, in launch order.
@@ -96,8 +99,8 @@ std::vector<std::string> words_of(const Pins& pins);
 
 // "family=row threads=128 vector=8 unroll=4 resident=registers". A block of several dimensions is
 // "threads=32,4,1". A cluster, a split or a block of 1 is left out, as are the keys of rings that
-// it lacks and the first values of `realign`, `exchange` and `launch`. Each value is one that
-// `set_pin` reads.
+// it lacks, a `lookahead` of 0 and the first values of `realign`, `exchange` and `launch`. Each
+// value is one that `set_pin` reads.
 std::string to_string(const Schedule& schedule);
 
 }  // namespace wf

@@ -30,6 +30,13 @@ inline int multiprocessors_for(const Target& target, int cluster) {
   return cluster <= 2 ? target.multiprocessors : target.multiprocessors * 7 / 8;
 }
 
+// The blocks that a multiprocessor has registers for, at `words` for each thread. A warp takes its
+// registers, in eights, from one quarter of them.
+inline int blocks_that_fit(const Target& target, int threads, int words) {
+  const int warps_in_quarter = target.registers / 4 / ((words + 7) / 8 * 8 * 32);
+  return 4 * warps_in_quarter / (threads / 32);
+}
+
 // The best-known card of that architecture. An unknown name is an error that lists the known ones.
 Target named_target(std::string_view architecture);
 

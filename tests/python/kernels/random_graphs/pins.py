@@ -90,4 +90,6 @@ def schedules(draft):
         tries = _buffered(draft, [*tries, _tiled(draft)]) + tries
     elif draft.chance(0.5):
         tries = _realigned(draft, tries) + tries
+    if draft.chance(0.2):
+        tries = [each if "load" in each else each | {"lookahead": 1} for each in tries]
     return [{0: pins} if draft.chance(0.15) else pins for pins in tries]

@@ -285,6 +285,11 @@ public final class Schedule {
       return set("realign", Options.spell(realign));
     }
 
+    /** Steps, or else blocks, that loads are prefetched ahead. */
+    public Builder lookahead(int tiles) {
+      return set("lookahead", tiles);
+    }
+
     /** What the blocks of a cluster wait on for a fold. */
     public Builder exchange(Exchange exchange) {
       return set("exchange", Options.spell(exchange));
