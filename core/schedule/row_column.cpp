@@ -17,8 +17,9 @@ constexpr int kIdealVectors = 2;
 // That the blocks of a multiprocessor load in one step. With no more, norm backward on an H100
 // takes 1.15 to 1.24 x copy without a ring and 1.05 to 1.07 with one. With 48 KB a ring loses 2%.
 constexpr int kStarvingBytes = 32 << 10;
-// For the addresses of prefetches. Without them, layer norm backward over 768 spills 96 bytes.
-constexpr int kLookaheadWords = 16;
+// For the addresses of prefetches, or of skewed rows. Without them, layer norm backward spills 96
+// bytes over 768 elements, and 160 over 513.
+constexpr int kAddressWords = 16;
 constexpr int kMostTotalWords = 32;  // for one vector of columns
 
 // Elements. With fewer, most of a block is idle.
@@ -160,11 +161,10 @@ int step_words(const Region& region, const Schedule& schedule) {
 
 int blocks_on_multiprocessor(const Region& region, const Target& target, const Schedule& schedule) {
   if (schedule.ring.is_buffered()) return resident_blocks(region, target, schedule);
+  int words = kWorkingWords + step_words(region, schedule) + carried(region, schedule).words;
+  if (schedule.lookahead > 0) words += kAddressWords;
   // A skewed row's weights come one element at a time, and take a register each.
-  const int weight_words =
-      schedule.realign == Realign::Skew ? schedule.unroll * schedule.vector : 0;
-  const int words = kWorkingWords + weight_words + (schedule.lookahead > 0 ? kLookaheadWords : 0) +
-                    step_words(region, schedule) + carried(region, schedule).words;
+  if (schedule.realign == Realign::Skew) words += kAddressWords + schedule.unroll * schedule.vector;
   return std::clamp(blocks_that_fit(target, thread_count(schedule.threads), words), 1,
                     kBlocksForEachMultiprocessor);
 }
