@@ -1,5 +1,6 @@
 #include "runtime/prepared_kernel.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "core/codegen/cuda.h"
@@ -18,6 +19,7 @@ constexpr int kDeepestIndex = 64;
 enum class AtomCode { Variable = 0, Product = 1, Quotient = 2, Remainder = 3 };
 constexpr int kHasMostBlocks = 1;
 constexpr int kIsDependent = 2;
+constexpr int kHasSwizzles = 4;
 
 void write_index(ByteWriter& writer, const Index& index) {
   writer.number(index.constant());
@@ -140,9 +142,13 @@ void write_kernel(ByteWriter& writer, const PreparedKernel& prepared) {
   writer.string(prepared.image);
   write_parameters(writer, kernel);
   write_index(writer, kernel.blocks);
-  writer.number((kernel.most_blocks ? kHasMostBlocks : 0) |
+  const bool has_swizzles = std::ranges::any_of(kernel.tensor_maps, &TensorMap::is_swizzled);
+  writer.number((has_swizzles ? kHasSwizzles : 0) | (kernel.most_blocks ? kHasMostBlocks : 0) |
                 (kernel.launch == LaunchKind::Dependent ? kIsDependent : 0));
   if (kernel.most_blocks) write_index(writer, *kernel.most_blocks);
+  if (has_swizzles) {
+    for (const TensorMap& map : kernel.tensor_maps) writer.number(map.is_swizzled ? 1 : 0);
+  }
   for (const int extent : kernel.block_shape) writer.number(extent);
   writer.number(kernel.cluster);
   writer.number(kernel.shared_bytes);
@@ -161,8 +167,11 @@ PreparedKernel read_kernel(ByteReader& reader) {
   prepared.digest = digest_of(prepared.image);
   read_parameters(reader, kernel);
   kernel.blocks = read_index(reader);
-  const int traits = reader.position((kHasMostBlocks | kIsDependent) + 1);
+  const int traits = reader.position((kHasMostBlocks | kIsDependent | kHasSwizzles) + 1);
   if (traits & kHasMostBlocks) kernel.most_blocks = read_index(reader);
+  if (traits & kHasSwizzles) {
+    for (TensorMap& map : kernel.tensor_maps) map.is_swizzled = reader.position(2) == 1;
+  }
   if (traits & kIsDependent) kernel.launch = LaunchKind::Dependent;
   for (int& extent : kernel.block_shape) extent = reader.position(kAnyCount);
   kernel.cluster = reader.position(kAnyCount);

@@ -85,6 +85,13 @@ __device__ __forceinline__ void push_to_peer(const void* own, uint32 rank, T val
   }
 })"},
 
+    {"mbarrier_arrive_at_peer", R"(
+// It tells the peer that this block has read something, and brings it no data.
+__device__ __forceinline__ void mbarrier_arrive_at_peer(int64* barrier, uint32 rank) {
+  asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];"
+               :: "r"(peer_address(barrier, rank)) : "memory");
+})"},
+
     {"mbarrier_await_peers", R"(
 // An acquire of all memory empties the L1 cache, and peers push only to shared memory.
 __device__ __forceinline__ void mbarrier_await_peers(int64* barrier, uint32 parity) {
@@ -152,6 +159,11 @@ __device__ __forceinline__ void bulk_move(T* to, const T* from, uint32 count, in
     {"TensorMap", R"(
 struct alignas(64) TensorMap { uint64 opaque[16]; };)"},
 
+    {"prefetch_map", R"(
+__device__ __forceinline__ void prefetch_map(const TensorMap& map) {
+  asm volatile("prefetch.tensormap [%0];" :: "l"(&map));
+})"},
+
     {"tensor_move", R"(
 // The engine reads the map from the kernel's parameters, by its generic address.
 template <typename... Origin>
@@ -169,6 +181,57 @@ __device__ __forceinline__ void tensor_move(void* to, const TensorMap& map, int6
   WF_TENSOR_MOVE(3, "%3, %4, %5");
   WF_TENSOR_MOVE(4, "%3, %4, %5, %6");
   WF_TENSOR_MOVE(5, "%3, %4, %5, %6, %7");
+})"},
+
+    {"tensor_move_to_cluster", R"(
+template <int Blocks, typename... Origin>
+__device__ __forceinline__ void tensor_move_to_cluster(void* to, const TensorMap& map,
+                                                       int64* barrier, Origin... origin) {
+  const int32 at[5] = {int32(origin)...};
+#define WF_TENSOR_MULTICAST(rank, coordinates)                                                 \
+  if constexpr (sizeof...(origin) == rank)                                                     \
+    asm volatile("cp.async.bulk.tensor." #rank "d.shared::cluster.global.tile"                 \
+                 ".mbarrier::complete_tx::bytes.multicast::cluster "                           \
+                 "[%0], [%1, {" coordinates "}], [%2], %3;"                                    \
+                 :: "r"(shared_address(to)), "l"(&map), "r"(shared_address(barrier)),          \
+                    "h"(uint16((1 << Blocks) - 1)),                                            \
+                    "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]), "r"(at[4]) : "memory")
+  WF_TENSOR_MULTICAST(1, "%4");
+  WF_TENSOR_MULTICAST(2, "%4, %5");
+  WF_TENSOR_MULTICAST(3, "%4, %5, %6");
+  WF_TENSOR_MULTICAST(4, "%4, %5, %6, %7");
+  WF_TENSOR_MULTICAST(5, "%4, %5, %6, %7, %8");
+})"},
+
+    // The copy engine's stores.
+
+    {"tensor_store", R"(
+template <typename... Origin>
+__device__ __forceinline__ void tensor_store(const TensorMap& map, const void* from,
+                                             Origin... origin) {
+  const int32 at[5] = {int32(origin)...};
+#define WF_TENSOR_STORE(rank, coordinates)                                                     \
+  if constexpr (sizeof...(origin) == rank)                                                     \
+    asm volatile("cp.async.bulk.tensor." #rank "d.global.shared::cta.tile.bulk_group "         \
+                 "[%0, {" coordinates "}], [%1];"                                              \
+                 :: "l"(&map), "r"(shared_address(from)),                                      \
+                    "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]), "r"(at[4]) : "memory")
+  WF_TENSOR_STORE(1, "%2");
+  WF_TENSOR_STORE(2, "%2, %3");
+  WF_TENSOR_STORE(3, "%2, %3, %4");
+  WF_TENSOR_STORE(4, "%2, %3, %4, %5");
+  WF_TENSOR_STORE(5, "%2, %3, %4, %5, %6");
+})"},
+
+    {"commit_stores", R"(
+__device__ __forceinline__ void commit_stores() {
+  asm volatile("cp.async.bulk.commit_group;" ::: "memory");
+})"},
+
+    {"await_stores", R"(
+template <int Pending>
+__device__ __forceinline__ void await_stores() {
+  asm volatile("cp.async.bulk.wait_group.read %0;" :: "n"(Pending) : "memory");
 })"},
 
     // Roles.

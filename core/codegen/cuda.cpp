@@ -1,7 +1,9 @@
 #include "core/codegen/cuda.h"
 
 #include <algorithm>
+#include <map>
 
+#include "core/codegen/mma_pieces.h"
 #include "core/codegen/prelude.h"
 #include "core/codegen/printer.h"
 #include "core/error.h"
@@ -24,6 +26,15 @@ std::string_view access_type(DType dtype, int count) {
 
 constexpr int64_t kLastBarrierId = 15;
 
+MmaShape shape_of(const Kernel& kernel, const GroupMma& mma) {
+  return {kernel.buffers[mma.a.buffer].dtype, kernel.buffers[mma.b.buffer].dtype, mma.columns,
+          static_cast<int>(mma.totals.size())};
+}
+
+std::string coordinates_text(const std::vector<Index>& origin) {
+  return join(origin, ", ", [](const Index& at) { return to_string(at); });
+}
+
 class CudaPrinter final : Printer {
  public:
   using Printer::Printer;
@@ -40,6 +51,9 @@ class CudaPrinter final : Printer {
     define_index(Kernel::block(), "blockIdx.x");
     define_leads();
     declare_buffers();
+    for (size_t i = 0; i < kernel().tensor_maps.size(); ++i) {
+      if (kernel().tensor_maps[i].is_swizzled) line("if (thread == 32) prefetch_map(map_{});", i);
+    }
     if (kernel().launch == LaunchKind::Dependent) line("await_previous_kernel();");
     if (kernel().launch != LaunchKind::Ordinary) line("let_next_kernel_start();");
     indent(-1);
@@ -179,6 +193,10 @@ class CudaPrinter final : Printer {
   void print(const PublishMbarriers&) { line("publish_mbarriers();"); }
 
   void print(const Arrive& arrive) {
+    if (arrive.peer) {
+      line("mbarrier_arrive_at_peer({}, {});", pointer(arrive.mbarrier), to_string(*arrive.peer));
+      return;
+    }
     line("mbarrier_arrive{}({});", arrive.after == Arrive::After::AsyncMoves ? "_after_moves" : "",
          pointer(arrive.mbarrier));
   }
@@ -209,20 +227,90 @@ class CudaPrinter final : Printer {
   }
 
   void print(const TensorMove& move) {
-    line("tensor_move({}, map_{}, {}, {});", pointer(move.to, move.to_index), move.map,
-         pointer(move.mbarrier),
-         join(move.origin, ", ", [](const Index& at) { return to_string(at); }));
+    line("tensor_move{}({}, map_{}, {}, {});",
+         move.to_cluster ? text("_to_cluster<{}>", kernel().cluster) : "",
+         pointer(move.to, move.to_index), move.map, pointer(move.mbarrier),
+         coordinates_text(move.origin));
   }
+
+  void print(const TensorStore& store) {
+    line("tensor_store(map_{}, {}, {});", store.map, pointer(store.from, store.from_index),
+         coordinates_text(store.origin));
+  }
+
+  void print(const CommitStores&) { line("commit_stores();"); }
+
+  void print(const AwaitStores& await) { line("await_stores<{}>();", await.pending); }
+
+  void print(const GroupMma& mma) {
+    const auto floats = [&](BufferId id) {
+      return text("as_floats({}) + {}", buffer(id).name, to_string(mma.index));
+    };
+    line("{}<{:d}, {:d}>({},", name_of(shape_of(kernel(), mma)), mma.a.is_transposed,
+         mma.b.is_transposed, join(mma.totals, ", ", floats));
+    line("    {},", descriptor(mma.a));
+    line("    {});", descriptor(mma.b));
+  }
+
+  void print(const FenceMmas& fence) {
+    hold_in_place(fence.totals);
+    line("fence_mmas();");
+  }
+
+  void print(const CommitMmas&) { line("commit_mmas();"); }
+
+  void print(const AwaitMmas& await) {
+    line("await_mmas<{}>();", await.pending);
+    hold_in_place(await.totals);
+  }
+
+  void print(const FragmentMove& move) {
+    if (buffer(move.to).space == Space::Registers) {
+      set(move.to, move.to_index,
+          text("load_fragments<{}>({})", move.transposes, pointer(move.from, move.from_index)));
+    } else {
+      line("store_fragments({}, {});", pointer(move.to, move.to_index),
+           get(move.from, move.from_index, FragmentMove::kCount));
+    }
+  }
+
+  void print(const WarpMma& mma) {
+    line("warp_mma<{}>(as_floats({}) + {}, {}, {});", buffer(mma.a).dtype == DType::F16,
+         buffer(mma.total).name, to_string(mma.index),
+         get(mma.a, mma.a_index, FragmentMove::kCount),
+         get(mma.b, mma.b_index, FragmentMove::kCount / 2));
+  }
+
+  void print(const WarpBarrier&) { line("__syncwarp();"); }
 
   void print(const Copy&) { refuse(); }
   void print(const Map&) { refuse(); }
   void print(const Reduce&) { refuse(); }
   void print(const Prefix&) { refuse(); }
   void print(const Mma&) { refuse(); }
+  void print(const SharedMma&) { refuse(); }
+
+  void hold_in_place(const std::vector<BufferId>& totals) {
+    for (const BufferId id : totals) line("hold_in_place({});", buffer(id).name);
+  }
+
+  std::string descriptor(const MatrixDescriptor& factor) const {
+    const Buffer& matrix = buffer(factor.buffer);
+    return text("matrix_descriptor<{}, {}>({}, {})", factor.leading_bytes, factor.stride_bytes,
+                matrix.name, to_string(factor.index * size_of(matrix.dtype)));
+  }
 
   std::string vector_at(BufferId id, const Index& index, int count,
                         std::string_view qualifier) const {
     return text("*({}{}*){}", qualifier, access_type(buffer(id).dtype, count), pointer(id, index));
+  }
+
+  std::string element(BufferId memory, const Index& index) const override {
+    // The swizzle leaves the start of every eighth line where it is.
+    const bool moves = buffer(memory).is_swizzled &&
+                       index.divisor() * size_of(buffer(memory).dtype) % kSwizzleBytes != 0;
+    return moves ? text("swizzled({}, {})", buffer(memory).name, to_string(index))
+                 : Printer::element(memory, index);
   }
 
   std::string pointer(BufferId id, const Index& index) const { return "&" + element(id, index); }
@@ -247,6 +335,15 @@ std::string print_cuda(const Kernel& kernel) {
   const std::string function = CudaPrinter(kernel).function();
   std::vector<Piece> pieces(cuda_pieces().begin(), cuda_pieces().end());
   pieces.insert(pieces.end(), async_pieces().begin(), async_pieces().end());
+  pieces.insert(pieces.end(), mma_pieces().begin(), mma_pieces().end());
+  std::map<std::string, std::string> shapes;
+  for_each_statement(kernel.body, [&](const Statement& statement) {
+    const auto* mma = std::get_if<GroupMma>(&statement.kind());
+    if (mma == nullptr) return;
+    const MmaShape shape = shape_of(kernel, *mma);
+    shapes.emplace(name_of(shape), definition_of(shape));
+  });
+  for (const auto& [name, source] : shapes) pieces.push_back({name, source});
   return prelude_for(function, pieces) + "\n" + function;
 }
 

@@ -2,6 +2,7 @@
 // Indices and counts are in elements.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "core/kernel/buffer.h"
@@ -31,6 +32,7 @@ struct Arrive {
   enum class After { Accesses, AsyncMoves };
   Mbarrier mbarrier;
   After after = After::Accesses;
+  std::optional<Index> peer;  // the rank whose mbarrier it is, if that may be another block's
 };
 
 // Adds to the bytes that the current phase waits for.
@@ -103,6 +105,7 @@ struct TensorMap {
   BufferId tensor;
   Index offset;
   std::vector<Dimension> dimensions;  // fastest first
+  bool is_swizzled = false;           // in shared memory; the box's first edge is then one line
   bool operator==(const TensorMap&) const = default;
 };
 
@@ -114,6 +117,25 @@ struct TensorMove {
   int map;
   std::vector<Index> origin;  // for each dimension; none is negative
   Mbarrier mbarrier;
+  bool to_cluster = false;  // it goes to every block, and counts towards that mbarrier of each
+};
+
+// The copy engine's stores ----------------------------------------------------------------------
+
+// Starts to move one box from shared memory to a tensor map. What is past an extent is left out.
+struct TensorStore {
+  int map;
+  std::vector<Index> origin;
+  BufferId from;
+  Index from_index;
+};
+
+// Makes a group of the thread's TensorStores that are in none yet.
+struct CommitStores {};
+
+// Waits until all the thread's groups but the latest `pending` have read their shared memory.
+struct AwaitStores {
+  int pending;
 };
 
 }  // namespace wf

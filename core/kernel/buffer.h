@@ -25,6 +25,31 @@ enum class Sharing {
   Mbarriers,  // its int64 elements are mbarriers, which only their own statements touch
 };
 
+// A swizzled buffer is made of lines. In each, the number of a piece of 16 bytes is XORed with that
+// of the line, modulo 8, so that a column of pieces covers all the banks.
+constexpr int kLineBytes = 128;
+constexpr int kLineElements = 64;  // of 16 bits
+constexpr int kSwizzleLines = 8;
+constexpr int kSwizzleBytes = kSwizzleLines * kLineBytes;
+
+// A factor for the tensor cores, in a swizzled buffer. Its lines run along the depth, or if it is
+// transposed along the side. That axis is cut into panels one line wide, which follow each other.
+struct SharedMatrix {
+  int side;
+  int depth;
+  bool is_transposed;
+  int line = kLineElements;  // elements
+
+  int lines() const { return is_transposed ? depth : side; }  // in a panel
+  int64_t size() const { return int64_t{side} * depth; }
+  // Before the swizzle.
+  Index place(const Index& along_side, const Index& along_depth) const {
+    const Index& along_line = is_transposed ? along_side : along_depth;
+    const Index& across = is_transposed ? along_depth : along_side;
+    return (along_line / line * lines() + across) * line + along_line % line;
+  }
+};
+
 struct Buffer {
   std::string name;  // a C identifier of our own making, unique in the kernel
   DType dtype = DType::F32;
@@ -38,6 +63,8 @@ struct Buffer {
   // Of a global buffer: a variable that holds by how many elements its element 0 lies past a
   // multiple of kMaxAccessBytes. With it, addresses may prove more than `alignment` does.
   std::optional<Index> lead;
+  bool is_swizzled = false;            // each statement gives a place as it is before the swizzle
+  std::optional<SharedMatrix> matrix;  // that it holds, or that each of its slots does
 
   int64_t bytes() const { return size * size_of(dtype); }
 };

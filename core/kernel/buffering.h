@@ -41,6 +41,7 @@ struct RolePlan {
   ThreadAxis axis = ThreadAxis::X;  // that grows by the async group
   std::optional<RegisterCounts> registers;
   int compute_groups = 1;  // equal runs of whole warps
+  bool ping_pong = false;  // two such groups take the steps of the outermost loop in turn
 };
 
 // A tile as a box in an array with strides. All but the origins are in terms of the sizes.

@@ -53,15 +53,30 @@ std::string_view verb_of(Combine combine, std::string_view plain) {
 }
 
 std::string copy_text(const Kernel& kernel, const Copy& copy) {
+  const bool fills_matrix = copy.to >= 0 && std::cmp_less(copy.to, kernel.buffers.size()) &&
+                            kernel.buffers[copy.to].matrix;
   const auto end_text = [&](BufferId id) {
     const bool in_memory = id >= 0 && std::cmp_less(id, kernel.buffers.size()) &&
                            kernel.buffers[id].space != Space::Registers;
+    if (in_memory && id == copy.from && fills_matrix)
+      return "a window of " + buffer_text(kernel, id);
     return in_memory ? element_text(kernel, id, copy.address) : buffer_text(kernel, id);
   };
   return text("{} {}{} <- {}{}{}{}", verb_of(copy.combine, "copy"), end_text(copy.to),
               copy.to_cluster ? " of every rank" : "", end_text(copy.from),
               copy.guard.always() ? "" : " if " + to_string(copy.guard),
               bindings_text(kernel, copy.bindings), copy.streams ? ", streamed" : "");
+}
+
+std::string matrix_text(const SharedMatrix& matrix) {
+  return text(", {} by {} deep{}", matrix.side, matrix.depth,
+              matrix.is_transposed ? " and transposed" : "");
+}
+
+std::string descriptor_text(const Kernel& kernel, const MatrixDescriptor& factor) {
+  return text("{}{} by {} and {} bytes", factor.is_transposed ? "transposed " : "",
+              element_text(kernel, factor.buffer, factor.index), factor.leading_bytes,
+              factor.stride_bytes);
 }
 
 std::string buffer_line(const Kernel& kernel, BufferId id) {
@@ -75,8 +90,10 @@ std::string buffer_line(const Kernel& kernel, BufferId id) {
   const std::string array = text("{}[{}] align {}", typed, buffer.size, buffer.alignment);
   if (buffer.space == Space::Shared) {
     constexpr std::array kNotes = {"", ", by group", ", private", ", ring", ", mbarriers"};
-    return text("shared {}, at byte {}{}", array, buffer.offset,
-                kNotes.at(static_cast<size_t>(buffer.sharing)));
+    return text("shared {}, at byte {}{}{}{}", array, buffer.offset,
+                kNotes.at(static_cast<size_t>(buffer.sharing)),
+                buffer.is_swizzled ? ", swizzled" : "",
+                buffer.matrix ? matrix_text(*buffer.matrix) : "");
   }
   return text("registers {}{}{}", array,
               buffer.layout.digits.empty() ? "" : " " + to_string(buffer.layout),
@@ -95,10 +112,12 @@ std::string indices_text(const std::vector<Index>& indices) {
 
 std::string map_text(const Kernel& kernel, const TensorMap& map) {
   return element_text(kernel, map.tensor, map.offset) +
-         join(map.dimensions, "", [](const TensorMap::Dimension& dimension) {
-           return text(" ({} of {} by {})", dimension.box, to_string(dimension.extent),
-                       to_string(dimension.stride));
-         });
+         join(map.dimensions, "",
+              [](const TensorMap::Dimension& dimension) {
+                return text(" ({} of {} by {})", dimension.box, to_string(dimension.extent),
+                            to_string(dimension.stride));
+              }) +
+         (map.is_swizzled ? ", swizzled" : "");
 }
 
 std::string loop_text(const For& loop) {
@@ -269,7 +288,8 @@ std::string headline(const Kernel& kernel, const Statement& statement) {
         return text("init {} for {} arrivals", mbarrier(init.mbarrier), init.arrivals);
       },
       [&](const Arrive& arrive) {
-        return text("arrive {}{}", mbarrier(arrive.mbarrier),
+        return text("arrive {}{}{}", mbarrier(arrive.mbarrier),
+                    arrive.peer ? " of rank " + to_string(*arrive.peer) : "",
                     arrive.after == Arrive::After::AsyncMoves ? " after async moves" : "");
       },
       [&](const ExpectBytes& expect) {
@@ -293,9 +313,37 @@ std::string headline(const Kernel& kernel, const Statement& statement) {
                     mbarrier(move.mbarrier));
       },
       [&](const TensorMove& move) {
-        return text("tensor_move {} <- map{}[{}] on {}", element(move.to, move.to_index), move.map,
-                    indices_text(move.origin), mbarrier(move.mbarrier));
-      });
+        return text("tensor_move {}{} <- map{}[{}] on {}", element(move.to, move.to_index),
+                    move.to_cluster ? " of every rank" : "", move.map, indices_text(move.origin),
+                    mbarrier(move.mbarrier));
+      },
+      [&](const TensorStore& store) {
+        return text("tensor_store map{}[{}] <- {}", store.map, indices_text(store.origin),
+                    element(store.from, store.from_index));
+      },
+      [](const CommitStores&) { return std::string("commit_stores"); },
+      [](const AwaitStores& await) { return text("await_stores but {}", await.pending); },
+      [&](const SharedMma& mma) {
+        return text("mma {} += {} * {}", join(mma.totals, ", ", buffer),
+                    element(mma.a, mma.a_start), element(mma.b, mma.b_start));
+      },
+      [&](const GroupMma& mma) {
+        const auto total = [&](BufferId id) { return element(id, mma.index); };
+        return text("group_mma {} += ({}) * ({}) x{}", join(mma.totals, ", ", total),
+                    descriptor_text(kernel, mma.a), descriptor_text(kernel, mma.b), mma.columns);
+      },
+      [](const FenceMmas&) { return std::string("fence_mmas"); },
+      [](const CommitMmas&) { return std::string("commit_mmas"); },
+      [](const AwaitMmas& await) { return text("await_mmas but {}", await.pending); },
+      [&](const FragmentMove& move) {
+        return text("fragment_move {} <- {}{}", element(move.to, move.to_index),
+                    element(move.from, move.from_index), move.transposes ? ", transposed" : "");
+      },
+      [&](const WarpMma& mma) {
+        return text("warp_mma {} += {} * {}", element(mma.total, mma.index),
+                    element(mma.a, mma.a_index), element(mma.b, mma.b_index));
+      },
+      [](const WarpBarrier&) { return std::string("warp barrier"); });
 }
 
 }  // namespace wf

@@ -26,6 +26,11 @@ Buffers with_tiles(Buffers buffers, const std::vector<Binding>& bindings) {
   return buffers;
 }
 
+Buffers with_factors(Buffers totals, BufferId a, BufferId b) {
+  totals.insert(totals.end(), {a, b});
+  return totals;
+}
+
 Buffers tiles_of(const Map& map) {
   Buffers tiles = {map.tile};
   for (const Let& let : map.body) {
@@ -51,6 +56,8 @@ bool Kernel::writes(BufferId global) const {
   for_each_statement(body, [&](const Statement& statement) {
     if (const auto* copy = std::get_if<Copy>(&statement.kind())) written |= copy->to == global;
     if (const auto* move = std::get_if<Move>(&statement.kind())) written |= move->to == global;
+    if (const auto* store = std::get_if<TensorStore>(&statement.kind()))
+      written |= tensor_maps[store->map].tensor == global;
   });
   return written;
 }
@@ -135,6 +142,13 @@ std::vector<BufferId> buffers_of(const Statement& statement) {
       [](const AsyncMove& move) { return Buffers{move.from, move.to}; },
       [](const BulkMove& move) { return Buffers{move.from, move.to, move.mbarrier.buffer}; },
       [](const TensorMove& move) { return Buffers{move.to, move.mbarrier.buffer}; },
+      [](const TensorStore& store) { return Buffers{store.from}; },
+      [](const SharedMma& mma) { return with_factors(mma.totals, mma.a, mma.b); },
+      [](const GroupMma& mma) { return with_factors(mma.totals, mma.a.buffer, mma.b.buffer); },
+      [](const WarpMma& mma) { return Buffers{mma.total, mma.a, mma.b}; },
+      [](const FenceMmas& fence) { return fence.totals; },
+      [](const AwaitMmas& await) { return await.totals; },
+      [](const FragmentMove& move) { return Buffers{move.from, move.to}; },
       [](const auto& other) {
         if constexpr (requires { other.mbarrier; }) return Buffers{other.mbarrier.buffer};
         return Buffers{};

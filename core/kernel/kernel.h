@@ -15,6 +15,7 @@
 #include "core/kernel/buffer.h"
 #include "core/kernel/buffering.h"
 #include "core/kernel/launch_kind.h"
+#include "core/kernel/tensor_cores.h"
 #include "core/region/expression.h"
 
 namespace wf {
@@ -92,6 +93,7 @@ struct Binding {
 // Moves a register tile to or from global or shared memory. `address` (in elements) and `guard`
 // are in terms of the tile's axes or digits. Where the guard fails, no memory is touched and a load
 // gives 0. Of a tile that lacks the cluster's digit, rank 0 alone stores to global memory.
+// A streamed copy may instead move a window to `address` in a SharedMatrix.
 struct Copy {
   BufferId to;
   BufferId from;
@@ -104,12 +106,14 @@ struct Copy {
   // Of a load from global memory without bindings: each step of the loop needs new elements, and
   // nothing in the kernel changes them before it.
   bool streams = false;
-  std::optional<Window> window;        // the same elements, if they form one and it streams
+  // The same elements, if they form one, and it streams or stores the tensor cores' fragments.
+  std::optional<Window> window;
   std::optional<Lookahead> lookahead;  // on a CPU, to the elements that a later tile will move
 };
 
 // Computes each element of `tile` as the last local of `body`. Tiles that it reads have some of
-// its digits, and are broadcast along the rest.
+// its digits, and are broadcast along the rest. They may also have a digit that is the variable of
+// an unrolled loop around it.
 struct Map {
   BufferId tile;
   std::vector<Let> body;
@@ -154,6 +158,7 @@ struct If {
   Block otherwise;
 };
 
+// At the tile level too.
 struct LetIndex {
   Index variable;
   Index value;
@@ -257,7 +262,8 @@ struct Statement
                    LetLeast, LetLookup, LetQuotient, Write, Move, Clear, Prefetch, KeepPacked,
                    Claim, NamedBarrier, Elect, SetRegisters, Roles, InitMbarrier, PublishMbarriers,
                    Arrive, ExpectBytes, AwaitPhase, AsyncMove, CommitMoves, AwaitMoves, ProxyFence,
-                   BulkMove, TensorMove> {
+                   BulkMove, TensorMove, TensorStore, CommitStores, AwaitStores, SharedMma,
+                   GroupMma, FenceMmas, CommitMmas, AwaitMmas, FragmentMove, WarpMma, WarpBarrier> {
   using variant::variant;
   const variant& kind() const { return *this; }
   variant& kind() { return *this; }
@@ -293,6 +299,7 @@ struct Kernel {
   bool counts_exchanges = false;  // a cluster's, on mbarriers in place of its barrier
   int lookahead = 0;              // tiles, between one that loads and one that it prefetches
   int launch_registers = 0;       // for each thread, if any statement sets them
+  int64_t most_shared_bytes = 0;  // at the tile level: stores may be staged in what is left
   int64_t shared_bytes = 0;
   std::vector<RegisterStorage> register_storage;
   Block body;

@@ -79,7 +79,9 @@ class Verifier : VerifyContext {
 
   void expect_digits_within(const Buffer& part, const Buffer& whole) const {
     for (const Digit& digit : part.layout.digits) {
-      if (!whole.layout.has(digit)) {
+      const bool is_looped = is_defined(digit.variable) && digit.unit == Unit::Register &&
+                             use(digit.variable) == Known::WhenUnrolled;
+      if (!whole.layout.has(digit) && !is_looped) {
         reject("{} has the digit {}, which {} lacks", part.name, to_string(digit.variable),
                whole.name);
       }
@@ -188,8 +190,9 @@ class Verifier : VerifyContext {
             if (barrier.scope == Barrier::Scope::Cluster) expect_cluster();
             if (barrier.scope == Barrier::Scope::Group) expect_level(Level::Tile);
           },
-          [&](const Rendezvous&) { expect_cluster(); },
+          [&](const Rendezvous&) { expect_cluster(); }, [&](const If& branch) { check(branch); },
           [&](const Roles& roles) { check(roles, statement); },
+          [&](const LetIndex& let) { define(let.variable, use(let.value)); },
           [&](const auto& kind) {
             expect_level(level_of(kind));
             check(kind);
@@ -201,7 +204,7 @@ class Verifier : VerifyContext {
   static Level level_of(const Kind& /*kind*/) {
     constexpr bool kTile = std::is_same_v<Kind, Copy> || std::is_same_v<Kind, Map> ||
                            std::is_same_v<Kind, Reduce> || std::is_same_v<Kind, Prefix> ||
-                           std::is_same_v<Kind, Mma>;
+                           std::is_same_v<Kind, Mma> || std::is_same_v<Kind, SharedMma>;
     return kTile ? Level::Tile : Level::Thread;
   }
 
@@ -218,6 +221,7 @@ class Verifier : VerifyContext {
   }
 
   void check(const Copy& copy) {
+    if (buffer(copy.to).matrix) return check_matrix_load(*this, copy);
     const Scope scope(*this);
     const Buffer& tile = check_ends(copy.to, copy.from);
     check_combine(copy.combine, buffer(copy.to));
@@ -293,8 +297,6 @@ class Verifier : VerifyContext {
     check(roles.async);
     check(roles.compute);
   }
-
-  void check(const LetIndex& let) { define(let.variable, use(let.value)); }
 
   void check(const LetLeast& let) {
     if (let.values.empty()) reject("it has no values");

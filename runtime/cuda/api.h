@@ -47,7 +47,9 @@ constexpr int kMapUint32 = 2;
 constexpr int kMapUint64 = 4;
 constexpr int kMapNoInterleave = 0;
 constexpr int kMapNoSwizzle = 0;
+constexpr int kMapSwizzle128Bytes = 3;
 constexpr int kMapPromote128Bytes = 2;
+constexpr int kMapPromote256Bytes = 3;
 constexpr int kMapFillWithZeros = 0;
 
 // The handles of the streams that nobody creates.

@@ -28,7 +28,8 @@ int element_type(uint64_t bytes) {
 TensorMapEncoder::TensorMapEncoder(const Kernel& kernel, const TensorMap& map)
     : tensor_(map.tensor),
       element_bytes_(size_of(kernel.buffers[map.tensor].dtype)),
-      rank_(map.dimensions.size()) {
+      rank_(map.dimensions.size()),
+      is_swizzled_(map.is_swizzled) {
   for (size_t i = 0; i < rank_; ++i) box_.at(i) = map.dimensions[i].box;
 }
 
@@ -54,11 +55,13 @@ void TensorMapEncoder::encode(const cu::Driver& api, std::span<const uint64_t> a
     }
   }
   const uint64_t address = arguments[tensor_] + numbers[0] * element_bytes_;
-  // The first stride is implied.
-  api.TensorMapEncodeTiled(&encoded, element_type(element_bytes_), rank_,
-                           std::bit_cast<void*>(address), extents.data(), &strides[1], box_.data(),
-                           kEveryElement.data(), cu::kMapNoInterleave, cu::kMapNoSwizzle,
-                           cu::kMapPromote128Bytes, cu::kMapFillWithZeros);
+  // The first stride is implied. A swizzled box is one line wide, and the next takes the line
+  // after.
+  api.TensorMapEncodeTiled(
+      &encoded, element_type(element_bytes_), rank_, std::bit_cast<void*>(address), extents.data(),
+      &strides[1], box_.data(), kEveryElement.data(), cu::kMapNoInterleave,
+      is_swizzled_ ? cu::kMapSwizzle128Bytes : cu::kMapNoSwizzle,
+      is_swizzled_ ? cu::kMapPromote256Bytes : cu::kMapPromote128Bytes, cu::kMapFillWithZeros);
 }
 
 }  // namespace wf

@@ -25,6 +25,7 @@ class TensorMapEncoder {
   BufferId tensor_;
   uint64_t element_bytes_;
   size_t rank_;
+  bool is_swizzled_;
   std::array<uint32_t, kMaxTensorMapRank> box_ = {};
 };
 

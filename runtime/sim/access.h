@@ -21,6 +21,18 @@ struct Request {
   int bytes() const { return count * storage.element_bytes; }
 };
 
+// Where the byte at this offset into a block's shared memory lies, in a swizzled buffer.
+constexpr int64_t swizzled(int64_t offset) {
+  return offset ^ (offset / kLineBytes % kSwizzleLines * kMaxAccessBytes);
+}
+
+// Likewise for an element. One that is out of bounds stays so.
+inline int64_t swizzled(const Storage& storage, int64_t index) {
+  if (!storage.buffer->is_swizzled || index < 0 || index >= storage.buffer->size) return index;
+  const int64_t start = storage.buffer->offset;
+  return (swizzled(start + index * storage.element_bytes) - start) / storage.element_bytes;
+}
+
 // "reads x0[8..15]"
 std::string describe(const Request& request);
 

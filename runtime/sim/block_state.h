@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "runtime/sim/mbarriers.h"
@@ -14,7 +15,9 @@ struct BlockState {
   BlockState(const Program& program, Ordering& ordering)
       : mbarriers(program, ordering),
         named_barriers(program, ordering),
-        wait_groups(program, ordering),
+        queues{WaitGroups(program, ordering, Queue::Moves),
+               WaitGroups(program, ordering, Queue::Mmas),
+               WaitGroups(program, ordering, Queue::Stores)},
         register_pool(program) {}
 
   void start() {
@@ -23,6 +26,8 @@ struct BlockState {
     register_pool.start();
   }
 
+  WaitGroups& groups_in(Queue queue) { return queues[static_cast<size_t>(queue)]; }
+
   // Grows whenever a warp that is held up may be able to go on.
   int64_t completions() const {
     return mbarriers.completions() + named_barriers.completions() + register_pool.completions();
@@ -30,7 +35,7 @@ struct BlockState {
 
   Mbarriers mbarriers;
   NamedBarriers named_barriers;
-  WaitGroups wait_groups;
+  std::array<WaitGroups, kQueues> queues;
   RegisterPool register_pool;
 };
 

@@ -24,6 +24,7 @@ Engine::Engine(const Program& program, const Launch& launch, CheckedMemory& memo
     for (const TensorMap::Dimension& dimension : declared.dimensions) {
       map.dimensions.push_back({next(), next(), dimension.box});
     }
+    map.is_swizzled = declared.is_swizzled;
     check_map(map, launch.arguments[declared.tensor]);
     for (const Dimension& dimension : map.dimensions) map.box_elements *= dimension.box;
     maps_.push_back(std::move(map));
@@ -53,6 +54,9 @@ void Engine::check_map(const BoundMap& map, uintptr_t base) const {
       if (box * bytes % kBulkAlignment != 0) {
         refuse(text("has a first edge of {} bytes, not a multiple of {}", box * bytes,
                     kBulkAlignment));
+      }
+      if (map.is_swizzled && box * bytes != kLineBytes) {
+        refuse(text("is swizzled, with a first edge of {} bytes, not {}", box * bytes, kLineBytes));
       }
     } else if (stride < 1 || stride >= kStrideLimit / bytes ||
                stride * bytes % kBulkAlignment != 0) {
@@ -86,30 +90,37 @@ int64_t Engine::load_run(const Site& load, Place to, Place from, int64_t count) 
   return count * bytes;
 }
 
-int64_t Engine::load_box(const Site& load, Place to, int map_number,
-                         std::span<const int64_t> origin) {
-  const BoundMap& map = maps_.at(map_number);
-  const int bytes = element_bytes(to);
+std::byte* Engine::access_box(const Site& site, Direction direction, int rank, Place place,
+                              const BoundMap& map, std::span<const int64_t> origin) {
+  const int bytes = element_bytes(place);
   if (origin.size() != map.dimensions.size() || std::ranges::any_of(origin, [](int64_t at) {
         return at < 0 || !std::in_range<int32_t>(at);
       })) {
-    fault(program_, load,
+    fault(program_, site,
           text("out of bounds: the origin ({}) is not {} coordinates in [0, 2^31)",
                join(origin, ", ", [](int64_t at) { return std::to_string(at); }),
                map.dimensions.size()));
   }
   if (origin[0] * bytes % kBulkAlignment != 0) {
-    fault(program_, load,
+    fault(program_, site,
           text("misaligned: the box begins {} bytes into a row, which is not a multiple of {}",
                origin[0] * bytes, kBulkAlignment));
   }
-  std::byte* box = access(load, Direction::Write, to, map.box_elements, kBoxAlignment);
-  std::memset(box, 0, map.box_elements * bytes);
+  const Request request{
+      site, direction, program_.storage[place.buffer], place.index,
+      static_cast<int>(std::min(map.box_elements, program_.kernel->shared_bytes + 1))};
+  memory_.check_peer(rank, request);
+  return memory_.access_shared(rank, request, map.is_swizzled ? kSwizzleBytes : kBoxAlignment);
+}
 
+// Between the tensor and a box, for the elements that lie within the extents.
+void Engine::copy_rows(const Site& site, Direction on_tensor, std::byte* box, const BoundMap& map,
+                       std::span<const int64_t> origin) {
+  const int bytes = element_bytes(map.first);
   const int64_t edge = map.dimensions[0].box;
   const int64_t count = std::min(edge, map.dimensions[0].extent - origin[0]);
   for (int64_t row = 0; count > 0 && row < map.box_elements / edge; ++row) {
-    Place from{map.first.buffer, map.first.index + origin[0]};
+    Place place{map.first.buffer, map.first.index + origin[0]};
     bool inside = true;
     int64_t rest = row;
     for (size_t i = 1; inside && i < origin.size(); ++i) {
@@ -117,13 +128,39 @@ int64_t Engine::load_box(const Site& load, Place to, int map_number,
       const int64_t coordinate = origin[i] + rest % dimension.box;
       rest /= dimension.box;
       inside = coordinate < dimension.extent;
-      if (inside) from.index += coordinate * dimension.stride;
+      if (inside) place.index += coordinate * dimension.stride;
     }
     if (!inside) continue;
-    std::memcpy(box + row * edge * bytes,
-                access(load, Direction::Read, from, count, kBulkAlignment), count * bytes);
+    std::byte* tensor = access(site, on_tensor, place, count, kBulkAlignment);
+    for (int64_t done = 0; done < count * bytes; done += kBulkAlignment) {
+      const int64_t offset = row * edge * bytes + done;
+      std::byte* piece = box + (map.is_swizzled ? swizzled(offset) : offset);
+      const int64_t length = std::min<int64_t>(kBulkAlignment, count * bytes - done);
+      if (on_tensor == Direction::Read) {
+        std::memcpy(piece, tensor + done, length);
+      } else {
+        std::memcpy(tensor + done, piece, length);
+      }
+    }
   }
-  return map.box_elements * bytes;
+}
+
+int64_t Engine::load_box(const Site& load, int rank, Place to, int map_number,
+                         std::span<const int64_t> origin) {
+  const BoundMap& map = maps_.at(map_number);
+  const int64_t bytes = map.box_elements * element_bytes(to);
+  std::byte* box = access_box(load, Direction::Write, rank, to, map, origin);
+  std::memset(box, 0, bytes);
+  copy_rows(load, Direction::Read, box, map, origin);
+  return bytes;
+}
+
+void Engine::store_box(const Site& store, Place from, int map_number,
+                       std::span<const int64_t> origin) {
+  const BoundMap& map = maps_.at(map_number);
+  const int rank = store.block % program_.kernel->cluster;
+  copy_rows(store, Direction::Write, access_box(store, Direction::Read, rank, from, map, origin),
+            map, origin);
 }
 
 }  // namespace wf::sim

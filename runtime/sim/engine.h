@@ -1,4 +1,4 @@
-// The copy engine: its rules for tensor maps and loads, and the bytes that they move.
+// The copy engine: its rules for tensor maps, loads and stores, and the bytes that they move.
 #pragma once
 
 #include <cstdint>
@@ -23,7 +23,9 @@ class Engine {
   // These return the bytes that the load counts. They move them at once: an access that could tell
   // is a race.
   int64_t load_run(const Site& load, Place to, Place from, int64_t count);
-  int64_t load_box(const Site& load, Place to, int map, std::span<const int64_t> origin);
+  // `rank` is that of the block whose shared memory it goes to.
+  int64_t load_box(const Site& load, int rank, Place to, int map, std::span<const int64_t> origin);
+  void store_box(const Site& store, Place from, int map, std::span<const int64_t> origin);
 
  private:
   struct Dimension {
@@ -33,9 +35,14 @@ class Engine {
     Place first;
     std::vector<Dimension> dimensions;
     int64_t box_elements = 1;
+    bool is_swizzled = false;
   };
 
   void check_map(const BoundMap& map, uintptr_t base) const;
+  std::byte* access_box(const Site& site, Direction direction, int rank, Place place,
+                        const BoundMap& map, std::span<const int64_t> origin);
+  void copy_rows(const Site& site, Direction on_tensor, std::byte* box, const BoundMap& map,
+                 std::span<const int64_t> origin);
   std::byte* access(const Site& load, Direction direction, Place place, int64_t count,
                     int alignment);
   int element_bytes(Place place) const { return program_.storage[place.buffer].element_bytes; }

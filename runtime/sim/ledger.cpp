@@ -53,7 +53,7 @@ std::optional<Ledger::Conflict> Ledger::add(uintptr_t address, int bytes, Direct
   for (size_t place = granule(address); place <= last; ++place) {
     Entry& entry = entries_[place];
     if (const std::optional<Conflict> race = find_open(entry, direction, precedes)) return race;
-    if (ordering_.is_engine_load(now)) {
+    if (ordering_.is_by_proxy(now)) {
       if (const std::optional<Conflict> unfenced = find_open(entry, direction, is_fenced)) {
         return Conflict{unfenced->other, unfenced->was_read, true};
       }

@@ -24,7 +24,9 @@ void Mbarriers::finish() const {
     if (state.unawaited_load.exists()) {
       fault(program_, state.unawaited_load,
             text("no drain: the block ends, and no thread has waited on {} for this {}", state.name,
-                 ordering_.is_push(state.unawaited_load) ? "store" : "load"));
+                 ordering_.is_push(state.unawaited_load)       ? "store"
+                 : ordering_.is_by_proxy(state.unawaited_load) ? "load"
+                                                               : "arrival"));
     }
     if (state.expected_bytes > 0) {
       fault(program_, state.expects.back(),
@@ -74,7 +76,7 @@ Mbarriers::State& Mbarriers::initialised(const Request& at) {
 }
 
 bool Mbarriers::knows_complete(const State& state, const Phase& phase, const Site& site) const {
-  const int agent = ordering_.mbarrier_agent(number(state));
+  const int agent = ordering_.mbarrier_agent(state.init.block, number(state));
   if (ordering_.has_acquired(state.init.block, agent, phase.completed, site)) return true;
   return !phase.lands_later && site.block == state.init.block &&
          std::ranges::all_of(phase.arrivals, [&](const Site& arrival) {
@@ -108,6 +110,7 @@ void Mbarriers::arrive(const Request& at, Arrive::After after) {
   }
   check_phase_is_certain(state, at.site, "too many arrivals");
   state.current.arrivals.push_back(at.site);
+  if (at.site.block != state.init.block) state.unawaited_load = at.site;
   if (after == Arrive::After::Accesses) {
     ordering_.release(at.site, state.gathered);
   } else {
@@ -145,11 +148,13 @@ void Mbarriers::expect(const Request& at, int64_t bytes) {
 
 void Mbarriers::start_load(const Request& at, const Site& load, int64_t bytes) {
   State& state = initialised(at);
-  if (!ordering_.is_fenced(state.init, at.site)) {
+  const bool is_own = at.site.block == state.init.block;
+  if (is_own && !ordering_.is_fenced(state.init, at.site)) {
     fault(program_, at.site,
           text("no proxy fence: the engine uses {}, which is set up by {}, with no fence between",
                state.name, describe(program_, state.init)));
   }
+  if (!is_own) ordering_.pass_on(at.site, state.gathered);
   start_bytes(state, at.site, load, bytes);
 }
 
@@ -239,7 +244,7 @@ void Mbarriers::complete_if_due(State& state) {
              "completing first",
              state.phase, state.name));
   }
-  const int agent = ordering_.mbarrier_agent(number(state));
+  const int agent = ordering_.mbarrier_agent(state.init.block, number(state));
   state.released = ordering_.complete(state.gathered, agent);
   state.current.completed = (*state.released)[agent];
   std::swap(state.before_last, state.last);

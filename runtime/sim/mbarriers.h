@@ -68,7 +68,7 @@ class Mbarriers {
     std::vector<Site> expects;
     std::vector<Site> waits;  // that have passed
 
-    Site unawaited_load;
+    Site unawaited_load;  // or a peer's store or arrival
 
     int64_t missing_arrivals() const { return arrivals - std::ssize(current.arrivals); }
   };

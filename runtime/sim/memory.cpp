@@ -222,8 +222,10 @@ void CheckedMemory::fault_conflict(const Request& request, const Ledger::Conflic
   fault(program_, request.site,
         text("race in {} memory: {}, {}",
              request.storage.buffer->space == Space::Global ? "global" : "shared", both,
-             other.time < order_.begin           ? "and nothing orders two blocks"
-             : ordering_.is_push(other)          ? "and no wait for that store comes before this"
+             other.time < order_.begin  ? "and nothing orders two blocks"
+             : ordering_.is_push(other) ? "and no wait for that store comes before this"
+             : program_.has_warp_agents && conflict.was_read && ordering_.is_by_proxy(other)
+                 ? "and no wait for that read comes before this"
              : other.agent != other.thread       ? "and no wait for that load comes before this"
              : other.block == request.site.block ? "with no barrier between"
                                                  : "with no cluster barrier between"));

@@ -35,7 +35,8 @@ void NamedBarriers::check_arrival(const Site& warp, int id, int threads) const {
   }
   const State& state = states_.at(id);
   // Otherwise it could have taken the place of one of the warps that passed.
-  if (!ordering_.has_acquired(warp.block, ordering_.barrier_agent(id), state.completed, warp)) {
+  if (!ordering_.has_acquired(warp.block, ordering_.barrier_agent(warp.block, id), state.completed,
+                              warp)) {
     fault(program_, warp,
           text("misused barrier: too many arrivals at barrier {}, since nothing orders this after "
                "the last threads that passed it",
@@ -51,7 +52,7 @@ void NamedBarriers::open(int id) {
   State& state = states_.at(id);
   Ordering::Gathered all = ordering_.nothing();
   for_each_thread(state.warps, [&](const Site& site) { ordering_.release(site, all); });
-  const int agent = ordering_.barrier_agent(id);
+  const int agent = ordering_.barrier_agent(state.warps.front().block, id);
   const Ordering::SharedClock clock = ordering_.complete(all, agent);
   for_each_thread(state.warps, [&](const Site& site) { ordering_.acquire(site, clock); });
   state.completed = (*clock)[agent];

@@ -1,15 +1,17 @@
 // Happens-before, for kernels in which more than whole-block barriers order accesses.
 //
-// Every access has an agent and a time. An agent is a thread, a thread's AsyncMoves, or the engine
-// loads that count towards one mbarrier. A clock holds, for each agent, the time up to which its
-// accesses are in order, and again the time up to which a proxy fence has followed them. A clock
-// never changes once threads hold it, so those that have acquired the same things share one.
+// Every access has an agent and a time. An agent is a thread, a thread's AsyncMoves, a warp's
+// GroupMmas or its TensorStores, or the engine loads that count towards one mbarrier. A clock
+// holds, for each agent, the time up to which its accesses are in order, and again the time up to
+// which a proxy fence has followed them. A clock never changes once threads hold it, so those that
+// have acquired the same things share one.
 //
 // Agents are those of one block. Of each other block, a clock holds the time of one of its
 // barriers, and so stands for all that its threads knew there. Pushes between blocks hand these
-// times on.
+// times on. But if the blocks share a ring, a clock holds the agents of them all.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -44,28 +46,35 @@ class Ordering {
 
   // The same execution, as an access that another agent makes for the thread.
   Site as_async_move(Site site) const;
-  Site as_engine_load(Site site, int mbarrier);
+  Site as_warp_agent(Site site, Queue queue) const;
+  Site as_engine_load(Site site, int32_t block, int mbarrier);
   Site as_push(Site site, int rank, int mbarrier);
-  bool is_engine_load(const Site& site) const {
-    return site.agent >= first_mbarrier_ && !is_push(site);
+  // Whether it is the engine's or the tensor cores', which need no proxy fence between them.
+  bool is_by_proxy(const Site& site) const {
+    return !is_push(site) && site.agent % block_agents_ >= first_warp_agent_;
   }
   bool is_push(const Site& site) const { return site.agent >= fenced_; }
-  int mbarrier_agent(int mbarrier) const { return first_mbarrier_ + mbarrier; }
-  int barrier_agent(int id) const { return first_barrier_ + id; }
+  int mbarrier_agent(int32_t block, int mbarrier) const {
+    return first_of(block) + first_mbarrier_ + mbarrier;
+  }
+  int barrier_agent(int32_t block, int id) const { return first_of(block) + first_barrier_ + id; }
 
   // Whether the earlier access has finished, as far as the thread at `now` can know.
   bool precedes(const Site& earlier, const Site& now) const {
     if (is_push(earlier)) return has_landed(earlier, now);
-    if (earlier.block != now.block) {
+    if (!share_clocks(earlier.block, now.block)) {
       // A push is trusted to follow the reads before it, and not to bring the stores.
       const bool is_store = program_.targets[earlier.statement] != nullptr;
       return is_store ? is_published(earlier, 0)
                       : has_acquired(earlier.block, earlier.agent, earlier.time, now);
     }
-    if (earlier.agent == now.thread) return true;
+    const int agent = agent_of(earlier);
     const Thread& thread = thread_at(now);
-    return earlier.time <= (*thread.acquired)[earlier.agent] ||
-           (earlier.agent == threads_per_block_ + now.thread && earlier.time <= thread.landed);
+    if (agent == thread_agent(now) || earlier.time <= (*thread.acquired)[agent]) return true;
+    for (const Queue queue : queues_) {
+      if (agent == queue_agent(now, queue)) return earlier.time <= thread.landed_in(queue);
+    }
+    return false;
   }
   // For an access that precedes: whether a proxy fence lies on the way.
   bool is_fenced(const Site& earlier, const Site& now) const;
@@ -81,19 +90,25 @@ class Ordering {
   void release(const Site& site, Gathered& into) const;
   void release_async_moves(const Site& site, Gathered& into) const;
   void release_to_peer(const Site& site, Gathered& into) const;
+  // What the thread has acquired, and none of its own accesses.
+  void pass_on(const Site& site, Gathered& into) const { pass_on_acquired(thread_at(site), into); }
   SharedClock complete(Gathered& gathered, int agent);
   void acquire(const Site& site, const SharedClock& clock);
-  // The thread has waited for its AsyncMoves up to this time.
-  void land_async_moves(const Site& site, Time until) { thread_at(site).landed = until; }
+  // The thread has waited for the work in this queue up to this time.
+  void land(const Site& site, Queue queue, Time until) {
+    thread_at(site).landed[static_cast<size_t>(queue)] = until;
+  }
   void fence(const Site& site);
 
  private:
   // What a thread knows of itself stays out of its clock, which it could otherwise not share.
   struct Thread {
     SharedClock acquired;
-    Time landed = 0;
+    std::array<Time, kQueues> landed = {};
     Time fenced = 0;
-    Time landed_and_fenced = 0;
+    Time landed_and_fenced = 0;  // of its AsyncMoves
+
+    Time landed_in(Queue queue) const { return landed[static_cast<size_t>(queue)]; }
   };
 
   // The last clock that was made, for the other lanes that need the same one.
@@ -106,6 +121,19 @@ class Ordering {
   }
   Thread& thread_at(const Site& site) { return threads_[position(site)]; }
   const Thread& thread_at(const Site& site) const { return threads_[position(site)]; }
+  bool share_clocks(int32_t a, int32_t b) const {
+    return a == b || (ranks_ > 1 && a / ranks_ == b / ranks_);
+  }
+  int first_of(int32_t block) const { return ranks_ == 1 ? 0 : block % ranks_ * block_agents_; }
+  int thread_agent(const Site& site) const { return first_of(site.block) + site.thread; }
+  int agent_of(const Site& site) const {
+    return site.agent == site.thread ? thread_agent(site) : site.agent;
+  }
+  int queue_agent(const Site& site, Queue queue) const {
+    if (queue == Queue::Moves) return threads_per_block_ + thread_agent(site);
+    return first_of(site.block) + first_warp_agent_ + site.thread / kWarpSize * 2 +
+           (queue == Queue::Stores ? 1 : 0);
+  }
   bool has_landed(const Site& push, const Site& now) const;
   bool is_published(const Site& earlier, int half) const;
   void pass_on_acquired(const Thread& thread, Gathered& into) const;
@@ -113,11 +141,15 @@ class Ordering {
 
   const Program& program_;
   int threads_per_block_;
-  // Places in a clock. The threads come first, and then their AsyncMoves if there are any.
+  int ranks_;                  // whose agents a clock holds
+  std::vector<Queue> queues_;  // that the kernel uses
+  // Places among a block's agents. The threads come first, and then their AsyncMoves if any.
+  int first_warp_agent_;
   int first_mbarrier_;
   int first_barrier_;
   int first_rank_;
   int cluster_barrier_;
+  int block_agents_;
   int fenced_;  // where the second half begins, which only kernels with engine loads have
 
   Time now_ = 0;

@@ -104,6 +104,13 @@ class Translator {
     return produce<code::Sum>(index.constant(), std::move(addends));
   }
 
+  std::vector<Slot> slots_of(const std::vector<Index>& indices) {
+    std::vector<Slot> slots;
+    slots.reserve(indices.size());
+    for (const Index& index : indices) slots.push_back(slot_of(index));
+    return slots;
+  }
+
   code::Elements elements(BufferId buffer, const Index& index, int count = 1) {
     return {buffer, slot_of(index), count};
   }
@@ -310,7 +317,9 @@ class Translator {
 
   void add(const Arrive& arrive) {
     if (arrive.after == Arrive::After::AsyncMoves) program_.has_async_moves = true;
-    emit_visible(code::ArriveOn{elements(arrive.mbarrier), arrive.after});
+    if (arrive.peer) program_.spans_cluster = true;
+    emit_visible(code::ArriveOn{elements(arrive.mbarrier), arrive.after,
+                                arrive.peer ? std::optional(slot_of(*arrive.peer)) : std::nullopt});
   }
 
   void add(const ExpectBytes& expect) {
@@ -332,10 +341,10 @@ class Translator {
 
   void add(const CommitMoves& /*commit*/) {
     program_.needs_clocks = program_.has_async_moves = true;
-    emit(code::Commit{});
+    emit(code::Commit{Queue::Moves});
   }
 
-  void add(const AwaitMoves& await) { emit(code::AwaitGroups{await.pending}); }
+  void add(const AwaitMoves& await) { emit(code::AwaitGroups{Queue::Moves, await.pending}); }
 
   void add(const ProxyFence& /*fence*/) {
     program_.needs_clocks = true;
@@ -353,10 +362,53 @@ class Translator {
   void add(const TensorMove& move) {
     program_.has_engine_loads = true;
     note_store(move.to);
-    code::LoadBox load{elements(move.to, move.to_index), elements(move.mbarrier), move.map};
-    for (const Index& coordinate : move.origin) load.origin.push_back(slot_of(coordinate));
-    emit_visible(std::move(load));
+    if (move.to_cluster) program_.spans_cluster = true;
+    emit_visible(code::LoadBox{elements(move.to, move.to_index), elements(move.mbarrier), move.map,
+                               move.to_cluster, slots_of(move.origin)});
   }
+
+  template <typename Operation>
+  void emit_for_agent(Operation operation) {
+    program_.needs_clocks = program_.has_engine_loads = program_.has_warp_agents = true;
+    emit_visible(std::move(operation));
+  }
+
+  void add(const TensorStore& store) {
+    note_store(kernel_.tensor_maps.at(store.map).tensor);
+    emit_for_agent(
+        code::StoreBox{elements(store.from, store.from_index), store.map, slots_of(store.origin)});
+  }
+
+  void add(const GroupMma& mma) {
+    emit_for_agent(
+        code::Multiply{&mma, slot_of(mma.index), slot_of(mma.a.index), slot_of(mma.b.index)});
+  }
+
+  void add(const FragmentMove& move) {
+    const code::Elements to = elements(move.to, move.to_index, FragmentMove::kCount);
+    const code::Elements from = elements(move.from, move.from_index, FragmentMove::kCount);
+    const bool loads = kernel_.buffers.at(move.to).space == Space::Registers;
+    if (!loads) note_store(move.to);
+    emit_visible(code::MoveFragments{loads ? from : to, loads ? to : from, loads, move.transposes});
+  }
+
+  void add(const WarpMma& mma) {
+    constexpr int kCount = FragmentMove::kCount;
+    emit(code::MultiplyFragments{elements(mma.total, mma.index, kCount / 2),
+                                 elements(mma.a, mma.a_index, kCount),
+                                 elements(mma.b, mma.b_index, kCount / 2)});
+  }
+
+  void add(const WarpBarrier& /*barrier*/) {
+    program_.needs_clocks = true;
+    emit(code::MeetLanes{});
+  }
+
+  void add(const CommitStores& /*commit*/) { emit_for_agent(code::Commit{Queue::Stores}); }
+  void add(const AwaitStores& await) { emit(code::AwaitGroups{Queue::Stores, await.pending}); }
+  void add(const FenceMmas& /*fence*/) { emit(code::FenceTotals{}); }
+  void add(const CommitMmas& /*commit*/) { emit_for_agent(code::Commit{Queue::Mmas}); }
+  void add(const AwaitMmas& await) { emit(code::AwaitGroups{Queue::Mmas, await.pending}); }
 
   void add(const KeepPacked& /*keep*/) {}
   void add(const Prefetch& /*prefetch*/) {}
@@ -365,6 +417,7 @@ class Translator {
   void add(const Reduce& /*reduce*/) const { refuse(); }
   void add(const Prefix& /*prefix*/) const { refuse(); }
   void add(const Mma& /*mma*/) const { refuse(); }
+  void add(const SharedMma& /*mma*/) const { refuse(); }
 
   Program& program_;
   const Kernel& kernel_;

@@ -23,6 +23,10 @@ constexpr Slot kThreadSlot = 0;
 constexpr Slot kBlockSlot = 1;
 constexpr Slot kFirstArgumentSlot = 2;
 
+// A thread commits and waits for each kind of work that ends later in groups of its own.
+enum class Queue { Moves, Mmas, Stores };
+constexpr size_t kQueues = 3;
+
 namespace code {
 
 // Indices.
@@ -147,6 +151,7 @@ struct Push {
 struct ArriveOn {
   Elements mbarrier;
   wf::Arrive::After after;
+  std::optional<Slot> peer;
 };
 struct ExpectBytes {
   Elements mbarrier;
@@ -155,8 +160,11 @@ struct ExpectBytes {
 struct AsyncLoad {
   Elements to, from;
 };
-struct Commit {};
+struct Commit {
+  Queue queue;
+};
 struct AwaitGroups {
+  Queue queue;
   int pending;
 };
 struct Fence {};
@@ -167,8 +175,29 @@ struct LoadRun {
 struct LoadBox {
   Elements to, mbarrier;
   int map;
+  bool to_cluster;
   std::vector<Slot> origin;
 };
+struct StoreBox {
+  Elements from;
+  int map;
+  std::vector<Slot> origin;
+};
+
+// The tensor cores.
+struct Multiply {
+  const GroupMma* mma;
+  Slot index, a, b;
+};
+struct FenceTotals {};
+struct MoveFragments {
+  Elements memory, registers;
+  bool loads, transposes;
+};
+struct MultiplyFragments {
+  Elements total, a, b;
+};
+struct MeetLanes {};
 
 // Waits on part of a block. Each Await holds the warp, and is tried again, until it can pass.
 struct AwaitPhase {
@@ -199,7 +228,8 @@ struct Instruction {
                code::Publish, code::Push, code::ArriveOn, code::ExpectBytes, code::AsyncLoad,
                code::Commit, code::AwaitGroups, code::Fence, code::LoadRun, code::LoadBox,
                code::AwaitPhase, code::ArriveNamed, code::AwaitNamed, code::RequestRegisters,
-               code::AwaitRegisters>
+               code::AwaitRegisters, code::StoreBox, code::Multiply, code::FenceTotals,
+               code::MoveFragments, code::MultiplyFragments, code::MeetLanes>
       operation;
   int statement;            // its position in Program::statements
   bool is_visible = false;  // to other warps, so that one of them may run next
@@ -230,7 +260,9 @@ struct Program {
   bool needs_clocks = false;  // whether more than block and cluster barriers order its accesses
   bool has_async_moves = false;
   bool has_engine_loads = false;
-  bool has_pushes = false;  // stores that count towards a peer's mbarrier
+  bool has_pushes = false;       // stores that count towards a peer's mbarrier
+  bool has_warp_agents = false;  // GroupMmas or TensorStores
+  bool spans_cluster = false;    // it arrives at its peers' mbarriers, or loads for them
 };
 
 // For a kernel whose variables, locals and buffers all resolve, as `verify` ensures.

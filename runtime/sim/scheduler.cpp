@@ -82,10 +82,16 @@ class Scheduler {
     } while (std::ranges::any_of(blocks_, [&](BlockState& block) { return land_one(block); }));
   }
 
+  int64_t all_completions() const {
+    int64_t sum = 0;
+    for (const BlockState& block : blocks_) sum += block.completions();
+    return sum;
+  }
+
   void step(int64_t position) {
     Warp& warp = *ready_[position];
     BlockState& block = warp.block_state();
-    const int64_t completions = block.completions();
+    const int64_t completions = all_completions();
     const Warp::State state = warp.advance();
     if (state == Warp::State::Forking) {
       ready_.push_back(&strands_.emplace_back(warp.fork()));
@@ -94,7 +100,11 @@ class Scheduler {
       ready_.pop_back();
       if (state == Warp::State::Held) held_.push_back(&warp);
     }
-    if (block.completions() != completions) wake(block);
+    if (all_completions() != completions) {
+      for (const BlockState& each : blocks_) {
+        if (&each == &block || program_.spans_cluster) wake(each);
+      }
+    }
     if (block.mbarriers.in_flight() > 0 && random_below(kLandingOdds) == 0) land_one(block);
   }
 

@@ -1,17 +1,21 @@
-// The AsyncMoves of one block's threads that they have not yet waited for.
+// The work in one queue of a block's threads that they have not yet waited for.
 #pragma once
 
 #include <algorithm>
 #include <vector>
 
+#include "core/text.h"
 #include "runtime/sim/ordering.h"
 
 namespace wf::sim {
 
 class WaitGroups {
  public:
-  WaitGroups(const Program& program, Ordering& ordering)
-      : program_(program), ordering_(ordering), threads_(program.kernel->threads()) {}
+  WaitGroups(const Program& program, Ordering& ordering, Queue queue)
+      : program_(program),
+        ordering_(ordering),
+        queue_(queue),
+        threads_(program.kernel->threads()) {}
 
   void add(const Site& move) { threads_[move.thread].uncommitted = move; }
 
@@ -25,7 +29,7 @@ class WaitGroups {
     std::vector<Site>& commits = threads_[site.thread].commits;
     const auto landed = std::ssize(commits) - std::max(pending, 0);
     if (landed <= 0) return;
-    ordering_.land_async_moves(site, commits[landed - 1].time);
+    ordering_.land(site, queue_, commits[landed - 1].time);
     commits.erase(commits.begin(), commits.begin() + landed);
   }
 
@@ -34,7 +38,8 @@ class WaitGroups {
     const Thread& thread = threads_[number];
     if (thread.uncommitted.exists()) {
       fault(program_, thread.uncommitted,
-            "no drain: the thread ends without having committed this move and waited for it");
+            text("no drain: the thread ends without having committed this {} and waited for it",
+                 queue_ == Queue::Mmas ? "product" : "move"));
     }
     if (!thread.commits.empty()) {
       fault(program_, thread.commits.front(),
@@ -50,6 +55,7 @@ class WaitGroups {
 
   const Program& program_;
   Ordering& ordering_;
+  Queue queue_;
   std::vector<Thread> threads_;
 };
 

@@ -70,8 +70,10 @@ Warp::State Warp::advance() {
     std::visit([this](const auto& kind) { execute(kind); }, operation);
     if (is_visible || state_ != State::Ready) return state_;
   }
-  if (program_.has_async_moves) {
-    for_active_lanes([&](int lane) { block_state_.wait_groups.finish(first_thread_ + lane); });
+  if (program_.has_async_moves || program_.has_warp_agents) {
+    for (const WaitGroups& groups : block_state_.queues) {
+      for_active_lanes([&](int lane) { groups.finish(first_thread_ + lane); });
+    }
   }
   return state_ = State::Finished;
 }

@@ -110,19 +110,30 @@ class Warp {
   void execute(const code::AwaitNamed& await);
   void execute(const code::RequestRegisters& registers);
   void execute(const code::AwaitRegisters& await);
+  void execute(const code::StoreBox& box);
+  void execute(const code::Multiply& multiply);
+  void execute(const code::FenceTotals& fence);
+  void execute(const code::MoveFragments& move);
+  void execute(const code::MultiplyFragments& multiply);
+  void execute(const code::MeetLanes& meet);
 
   template <typename Visit>
   void for_active_lanes(Visit visit) const {
     for (Lanes rest = active_; rest != 0; rest &= rest - 1) visit(std::countr_zero(rest));
   }
   template <typename Move>
-  void start_engine_loads(const code::Elements& mbarrier, Move move);
+  void start_engine_loads(const code::Elements& mbarrier, int rank, Move move);
+  int own_rank() const { return static_cast<int>(&block_state_ - cluster_.data()); }
+  std::vector<int64_t> indices(const std::vector<Slot>& slots, int lane) const;
+  // So many positions along its side from `first` on, each kMmaDepthBytes deep.
+  std::vector<float> read_factor(const MatrixDescriptor& factor, Slot start, int first, int count);
   void hold_if(bool held);
   template <typename Predicate>
   void keep_lanes(Label exit, Predicate wanted);
   int64_t index(Slot slot, int lane) const { return static_cast<int64_t>(slots_[slot][lane]); }
   Request request(Direction direction, const code::Elements& elements, int lane) const {
-    return {site(lane), direction, program_.storage[elements.buffer], index(elements.index, lane),
+    const Storage& storage = program_.storage[elements.buffer];
+    return {site(lane), direction, storage, swizzled(storage, index(elements.index, lane)),
             elements.count};
   }
   std::span<uint64_t> register_vector(const Request& request);

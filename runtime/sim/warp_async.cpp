@@ -73,7 +73,10 @@ void Warp::execute(const code::Push& push) {
 
 void Warp::execute(const code::ArriveOn& arrive) {
   for_active_lanes([&](int lane) {
-    block_state_.mbarriers.arrive(request(Direction::Write, arrive.mbarrier, lane), arrive.after);
+    const Request at = request(Direction::Write, arrive.mbarrier, lane);
+    const int64_t rank = arrive.peer ? index(*arrive.peer, lane) : own_rank();
+    memory_.check_peer(rank, at);
+    cluster_[rank].mbarriers.arrive(at, arrive.after);
   });
   time_ = ordering_.tick();
 }
@@ -112,17 +115,26 @@ void Warp::execute(const code::AsyncLoad& load) {
     read.site = write.site = ordering_.as_async_move(read.site);
     const std::byte* from = memory_.access(load.from.buffer, read);
     std::memcpy(memory_.access(load.to.buffer, write), from, read.bytes());
-    block_state_.wait_groups.add(read.site);
+    block_state_.groups_in(Queue::Moves).add(read.site);
   });
 }
 
-void Warp::execute(const code::Commit& /*commit*/) {
-  for_active_lanes([&](int lane) { block_state_.wait_groups.commit(site(lane)); });
+void Warp::execute(const code::Commit& commit) {
+  if (commit.queue == Queue::Mmas) {
+    check_whole_warp("product");
+    registers_.commit_mmas();
+  }
+  for_active_lanes([&](int lane) { block_state_.groups_in(commit.queue).commit(site(lane)); });
   time_ = ordering_.tick();
 }
 
 void Warp::execute(const code::AwaitGroups& await) {
-  for_active_lanes([&](int lane) { block_state_.wait_groups.await(site(lane), await.pending); });
+  if (await.queue == Queue::Mmas) {
+    check_whole_warp("product");
+    registers_.await_mmas(await.pending);
+  }
+  for_active_lanes(
+      [&](int lane) { block_state_.groups_in(await.queue).await(site(lane), await.pending); });
 }
 
 void Warp::execute(const code::Fence& /*fence*/) {
@@ -131,31 +143,59 @@ void Warp::execute(const code::Fence& /*fence*/) {
 }
 
 template <typename Move>
-void Warp::start_engine_loads(const code::Elements& mbarrier, Move move) {
+void Warp::start_engine_loads(const code::Elements& mbarrier, int rank, Move move) {
+  Mbarriers& counters = cluster_[rank].mbarriers;
   for_active_lanes([&](int lane) {
     const Request at = request(Direction::Write, mbarrier, lane);
-    const Site load = ordering_.as_engine_load(at.site, block_state_.mbarriers.number(at));
-    block_state_.mbarriers.start_load(at, load, move(load, lane));
+    const Site load =
+        ordering_.as_engine_load(at.site, block_ - own_rank() + rank, counters.number(at));
+    counters.start_load(at, load, move(load, lane));
   });
 }
 
 void Warp::execute(const code::LoadRun& run) {
-  start_engine_loads(run.mbarrier, [&](const Site& load, int lane) {
+  start_engine_loads(run.mbarrier, own_rank(), [&](const Site& load, int lane) {
     return engine_.load_run(load, {run.to.buffer, index(run.to.index, lane)},
                             {run.from.buffer, index(run.from.index, lane)}, index(run.count, lane));
   });
 }
 
+std::vector<int64_t> Warp::indices(const std::vector<Slot>& slots, int lane) const {
+  std::vector<int64_t> values;
+  values.reserve(slots.size());
+  for (const Slot slot : slots) values.push_back(index(slot, lane));
+  return values;
+}
+
 void Warp::execute(const code::LoadBox& box) {
-  start_engine_loads(box.mbarrier, [&](const Site& load, int lane) {
-    std::vector<int64_t> origin;
-    origin.reserve(box.origin.size());
-    for (const Slot slot : box.origin) origin.push_back(index(slot, lane));
-    return engine_.load_box(load, {box.to.buffer, index(box.to.index, lane)}, box.map, origin);
+  for (int rank = 0; rank < std::ssize(cluster_); ++rank) {
+    if (!box.to_cluster && rank != own_rank()) continue;
+    start_engine_loads(box.mbarrier, rank, [&](const Site& load, int lane) {
+      return engine_.load_box(load, rank, {box.to.buffer, index(box.to.index, lane)}, box.map,
+                              indices(box.origin, lane));
+    });
+  }
+}
+
+void Warp::execute(const code::StoreBox& box) {
+  for_active_lanes([&](int lane) {
+    const Site store = ordering_.as_warp_agent(site(lane), Queue::Stores);
+    engine_.store_box(store, {box.from.buffer, index(box.from.index, lane)}, box.map,
+                      indices(box.origin, lane));
+    block_state_.groups_in(Queue::Stores).add(store);
   });
 }
 
 // Parts of a block ----------------------------------------------------------------------------
+
+void Warp::execute(const code::MeetLanes& /*meet*/) {
+  check_whole_warp("barrier");
+  Ordering::Gathered all = ordering_.nothing();
+  for_active_lanes([&](int lane) { ordering_.release(site(lane), all); });
+  const auto clock = std::make_shared<const Ordering::Clock>(std::move(all.clock));
+  for_active_lanes([&](int lane) { ordering_.acquire(site(lane), clock); });
+  time_ = ordering_.tick();
+}
 
 void Warp::execute(const code::ArriveNamed& arrive) {
   check_whole_warp("barrier");

@@ -114,6 +114,19 @@ TEST(Format1, AKernelStaysDependent) {
   }
 }
 
+TEST(Format1, AMapStaysSwizzled) {
+  PreparedKernel prepared;
+  prepared.kernel.add_buffer({"in", DType::BF16, Space::Global, 0, kBulkAlignment});
+  for (const bool is_swizzled : {false, true, false}) {
+    prepared.kernel.tensor_maps.push_back({0, 0, {{128, 1, kLineElements}}, is_swizzled});
+  }
+  ByteWriter writer;
+  write_kernel(writer, prepared);
+  const std::string bytes = writer.take();
+  ByteReader reader(bytes);
+  EXPECT_EQ(read_kernel(reader).kernel.tensor_maps, prepared.kernel.tensor_maps);
+}
+
 TEST(Format1, WhatALaterReleaseAddedIsCalledNewer) {
   std::string contents(unseal(sample("specialized")));
   contents.replace(contents.find("math=fast"), 4, "myth");

@@ -53,6 +53,32 @@ class VerifyAsync : public VerifyThreads {
   Mbarrier full = {};
 };
 
+TEST_F(VerifyAsync, TheTensorCoresTakeSwizzledFactorsOfOneNarrowDtype) {
+  kernel.shared_bytes = 4096;
+  const auto swizzled = [&](DType dtype, int offset) {
+    const BufferId id = shared("factor", dtype, 64, offset, Sharing::Ring);
+    kernel.buffers[id].alignment = kSwizzleBytes;
+    kernel.buffers[id].is_swizzled = true;
+    return id;
+  };
+  const BufferId halves = swizzled(F16, 1024);
+  const BufferId others = swizzled(BF16, 2048);
+  const BufferId bytes = swizzled(F8E4M3, 3072);
+  const auto mma = [&](BufferId a, BufferId b, int columns, bool is_transposed = false) {
+    return GroupMma{
+        {r}, 0, columns, {a, 0, 0, kSwizzleBytes, is_transposed}, {b, 0, 0, kSwizzleBytes, false}};
+  };
+  EXPECT_EQ(complaint({FenceMmas{{r}}, mma(halves, halves, 8, true), mma(bytes, bytes, 8),
+                       CommitMmas{}, AwaitMmas{0, {r}}}),
+            "");
+  rejects({mma(ring, halves, 8)}, "is not swizzled");
+  rejects({mma(halves, others, 8)}, "it cannot multiply float16 and bfloat16");
+  rejects({mma(halves, halves, 12)}, "12 columns are not a multiple of 8 up to 256");
+  rejects({mma(bytes, bytes, 8, true)}, "only a factor of 16 bits can be transposed");
+  rejects({TensorMove{ring, 0, 0, {0, 0}, full, true}}, "the kernel has no clusters");
+  rejects_change([&] { map().is_swizzled = true; }, "a first edge of 32 bytes, not 128");
+}
+
 TEST_F(VerifyAsync, AcceptsEveryStatementAndOneNameInBothRoles) {
   const Index member = Index::counter("member", 4);
   const Block issue = {ExpectBytes{full, 4 * member}, BulkMove{ring, 0, x, 0, member * 4, full},

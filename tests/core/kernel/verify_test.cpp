@@ -20,7 +20,7 @@ TEST_F(VerifyTiles, AcceptsLoopsBarriersAndBroadcasts) {
 TEST_F(VerifyTiles, RejectsThreadStatements) {
   const Index i = Index::counter("i", 4);
   for (const Statement& statement :
-       Block{literal(9, F32), If{}, LetIndex{i, 0}, LetQuotient{i, 0, 0}, Write{row, 0, 0},
+       Block{literal(9, F32), Elect{}, LetLeast{i, {0}}, LetQuotient{i, 0, 0}, Write{row, 0, 0},
              Move{row, 0, x, 0, 1}, Clear{row, 0, 1}, KeepPacked{row},
              Map{row, {{9, F32, Read{row, 0}}}}, Map{row, {{9, F32, Shuffle{0, 1}}}}}) {
     rejects({statement}, "this belongs to the thread level");

@@ -42,6 +42,17 @@ TEST(TensorMaps, EachLaunchEncodesThemInBytesAndPassesThemLast) {
   });
 }
 
+TEST(TensorMaps, ASwizzledOneIsEncodedSo) {
+  with_fake([](FakeDriver& fake) {
+    Kernel kernel = mapping_kernel({DType::BF16}, 1);
+    kernel.tensor_maps[0] = {0, 0, {{1, 1, kLineElements}}, true};
+    cuda_device(0).build(kernel)->launch({.arguments = Arguments{0x1000, 7, 0, 100, 1}});
+    const std::vector<int> choices = {cu::kMapNoInterleave, cu::kMapSwizzle128Bytes,
+                                      cu::kMapPromote256Bytes, cu::kMapFillWithZeros};
+    EXPECT_EQ(fake.maps.at(0), (FakeMap{cu::kMapUint16, 0x1000, {100}, {}, {64}, {1}, choices}));
+  });
+}
+
 TEST(Launches, OnlyADependentKernelMayStartEarly) {
   with_fake([](FakeDriver& fake) {
     Kernel kernel = mapping_kernel({DType::F32}, 1);
