@@ -121,7 +121,7 @@ class Inserter {
   explicit Inserter(Kernel& kernel)
       : kernel_(kernel),
         specialized_(has_roles(kernel.body)),
-        teams_{specialized_ ? role_team(kernel, kernel.threads()) : whole_block(kernel),
+        teams_{specialized_ ? compute_team(kernel, kernel.threads()) : whole_block(kernel),
                role_team(kernel, kWarpGroupSize)} {}
 
   void run() {
@@ -129,12 +129,21 @@ class Inserter {
     if (!rings_.empty()) Ring::check(rings_);
     Block setup;
     for (const Ring& ring : rings_) append(setup, ring.initialise());
+    append(setup, std::move(setup_));
+    const bool spans_cluster = std::ranges::any_of(rings_, &Ring::spans_cluster);
+    if (spans_cluster) setup.emplace_back(PublishMbarriers{});
     if (!setup.empty()) {
       kernel_.body = {If{Guard::less(kernel_.thread(), 1), std::move(setup)}, Barrier{}};
     }
+    if (spans_cluster) {
+      append(kernel_.body,
+             {Rendezvous{Rendezvous::Half::Arrive}, Rendezvous{Rendezvous::Half::Wait}});
+    }
+    append(specialized_ ? roles.async : roles.compute, std::move(ending_));
     if (!specialized_) return append(kernel_.body, std::move(roles.compute));
     // No thread may end while its loads are in flight.
     if (drains_) append(roles.async, {CommitMoves{}, AwaitMoves{0}});
+    if (rings_.size() == 1) roles.async = rings_[0].as_role(std::move(roles.async));
     kernel_.body.emplace_back(std::move(roles));
   }
 
@@ -142,13 +151,16 @@ class Inserter {
   // `runs` counts how often the block has run before.
   Roles rewrite(Block block, const Index& runs) {
     Roles roles;
+    Block names;  // that the loads may need
     for (Statement& statement : block) {
       if (auto* loop = std::get_if<For>(&statement.kind())) {
         insert(std::move(*loop), runs, roles);
-      } else {
-        roles.compute.push_back(std::move(statement));
+        continue;
       }
+      if (std::holds_alternative<LetIndex>(statement.kind())) names.push_back(statement);
+      roles.compute.push_back(std::move(statement));
     }
+    if (!roles.async.empty()) roles.async.insert(roles.async.begin(), names.begin(), names.end());
     return roles;
   }
 
@@ -173,8 +185,40 @@ class Inserter {
     if (!inner.async.empty()) {
       outer.async.emplace_back(For{loop.variable, loop.extent, false, std::move(inner.async)});
     }
-    append(outer.compute,
-           ring != nullptr && !specialized ? Pipeline(*ring, loop).run() : Block{std::move(loop)});
+    if (ring == nullptr) {
+      const bool alternates = kernel_.roles.ping_pong && open_.empty();
+      outer.compute.emplace_back(alternates ? every_other_step(std::move(loop)) : std::move(loop));
+      return;
+    }
+    append(outer.compute, !specialized              ? Pipeline(*ring, loop).run()
+                          : kernel_.roles.ping_pong ? in_turn(loop)
+                                                    : Block{loop});
+    append(outer.compute, ring->finish(loop.extent));
+    Index steps = loop.extent;
+    for (const For* around : open_) steps = steps * around->extent;
+    append(ending_, ring->drain(steps));
+  }
+
+  // Ping-pong: one group's epilogue runs behind the other's inner loop.
+  static For every_other_step(For loop) {
+    const Index own = Index::counter("own_" + loop.variable.name(), loop.variable.range().high);
+    loop.body.insert(loop.body.begin(), LetIndex{loop.variable, own * 2 + own_group()});
+    return {own, (loop.extent + 1 - own_group()) / 2, false, std::move(loop.body)};
+  }
+
+  // A group waits until the other has come through its run of the ring, since a slot's parity does
+  // not tell one lap from the next but one. The baton passes inside the loop: between the loop and
+  // the wait for its last products, it makes ptxas run them one at a time.
+  Block in_turn(For loop) {
+    const BufferId batons = kernel_.add_shared("baton", DType::I64, 2);
+    kernel_.buffers[batons].sharing = Sharing::Mbarriers;
+    for (const int group : {0, 1}) {
+      setup_.emplace_back(InitMbarrier{{batons, group}, teams_.compute.size()});
+    }
+    const Index parity = (open_.front()->variable / 2 + own_group() + 1) % 2;
+    append(loop.body, only_if(Guard::at_least(loop.variable + 1, loop.extent),
+                              {Arrive{{batons, 1 - own_group()}}}));
+    return {AwaitPhase{{batons, own_group()}, parity}, std::move(loop)};
   }
 
   // A ring's place at the start of a run is a product of counts, and a wrong one would hang.
@@ -196,6 +240,8 @@ class Inserter {
   std::vector<Ring> rings_;
   std::vector<const For*> open_;  // outermost first
   bool drains_ = false;
+  Block setup_;   // besides that of the rings
+  Block ending_;  // of the role that fills them
 };
 
 }  // namespace

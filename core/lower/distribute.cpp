@@ -2,6 +2,7 @@
 #include <map>
 
 #include "core/lower/element_writer.h"
+#include "core/lower/mmas.h"
 #include "core/lower/moves.h"
 #include "core/lower/passes.h"
 #include "core/lower/simd.h"
@@ -25,6 +26,7 @@ class Distributor : ElementWriter {
                          [&](const Reduce& reduce) { return lower(reduce); },
                          [&](const Prefix& prefix) { return lower(prefix); },
                          [&](const Mma& mma) { return multiply_in_patches(*this, mma); },
+                         [&](const SharedMma& mma) { return mmas_of(*this, team_, mma); },
                          [&](const Roles& roles) { return lower(roles); },
                          [&](const auto&) { return lower_inside(statement); }));
     }
@@ -43,7 +45,7 @@ class Distributor : ElementWriter {
   Block lower(const Roles& roles) {
     team_ = role_team(kernel(), kWarpGroupSize);
     Block async = lower(roles.async);
-    team_ = role_team(kernel(), kernel().threads() - kWarpGroupSize);
+    team_ = compute_team(kernel(), kernel().threads() - kWarpGroupSize);
     return {Roles{roles.is_async, std::move(async), lower(roles.compute)}};
   }
 

@@ -108,27 +108,32 @@ std::optional<std::vector<int>> box_for(const Window& window, DType dtype) {
   return box;
 }
 
-std::optional<TensorMap> map_for(const Kernel& kernel, const Copy& copy) {
-  const Buffer& tensor = kernel.buffers[copy.from];
-  // Coordinates have 32 bits.
-  if (!copy.window || kernel.index_dtype != DType::I32) return std::nullopt;
-  const std::vector<Window::Dimension>& dimensions = copy.window->dimensions;
-  const std::optional<std::vector<int>> box = box_for(*copy.window, tensor.dtype);
-  if (!box || dimensions.empty() || dimensions.size() > kMaxTensorMapRank) return std::nullopt;
+std::optional<TensorMap> map_with_box(const Kernel& kernel, BufferId id, const Window& window,
+                                      const std::vector<int>& box) {
+  const Buffer& tensor = kernel.buffers[id];
+  const std::vector<Window::Dimension>& dimensions = window.dimensions;
+  if (dimensions.empty() || dimensions.size() > kMaxTensorMapRank) return std::nullopt;
 
-  TensorMap map{copy.from, copy.window->offset};
+  TensorMap map{id, window.offset};
   bool fits = tensor.alignment >= kBulkAlignment && is_aligned(map.offset, tensor.dtype) &&
-              is_aligned(box->front(), tensor.dtype);
-  int64_t elements = 1;
+              is_aligned(box.front(), tensor.dtype);
   for (size_t i = 0; i < dimensions.size(); ++i) {
     const auto& [extent, stride, origin, edge] = dimensions[i];
     fits =
         fits && (i == 0 ? stride == 1 : stride.range().low > 0 && is_aligned(stride, tensor.dtype));
-    elements *= edge;
-    map.dimensions.push_back({extent, stride, (*box)[i]});
+    map.dimensions.push_back({extent, stride, box[i]});
   }
-  fits = fits && elements == dense_size(kernel.buffers[copy.to].layout);
   return fits ? std::optional(map) : std::nullopt;
+}
+
+std::optional<TensorMap> map_for(const Kernel& kernel, const Copy& copy) {
+  // Coordinates have 32 bits.
+  if (!copy.window || kernel.index_dtype != DType::I32) return std::nullopt;
+  const auto box = box_for(*copy.window, kernel.buffers[copy.from].dtype);
+  int64_t elements = 1;
+  for (const Window::Dimension& dimension : copy.window->dimensions) elements *= dimension.edge;
+  if (!box || elements != dense_size(kernel.buffers[copy.to].layout)) return std::nullopt;
+  return map_with_box(kernel, copy.from, *copy.window, *box);
 }
 
 Block move_boxes(const Kernel& kernel, const SlotLoad& load, int map, const Mbarrier& full) {
@@ -193,6 +198,41 @@ std::optional<Block> tensor_loads(Kernel& kernel, const SlotLoad& load, const Mb
   if (!runs) return std::nullopt;
   return only_if(*uncut, move_boxes(kernel, load, position_in(kernel.tensor_maps, *map), full),
                  std::move(*runs));
+}
+
+std::optional<TensorMap> map_of_lines(const Kernel& kernel, BufferId tensor, const Window& window,
+                                      int lines) {
+  std::vector<int> box = {kLineBytes / size_of(kernel.buffers[tensor].dtype), lines};
+  box.resize(window.dimensions.size(), 1);
+  std::optional<TensorMap> map = map_with_box(kernel, tensor, window, box);
+  if (map) map->is_swizzled = true;
+  return map;
+}
+
+Block matrix_loads(Kernel& kernel, const SlotLoad& load, const Mbarrier& full) {
+  const Window& window = load.copy.window.value();
+  const SharedMatrix matrix = kernel.buffers[load.ring].matrix.value();
+  const int64_t panels = window.dimensions[0].edge / matrix.line;
+  const int64_t height = window.dimensions[1].edge;
+  const auto lines = static_cast<int>(height / (load.copy.to_cluster ? kernel.cluster : 1));
+  const TensorMap map = map_of_lines(kernel, load.copy.from, window, lines).value();
+  const Index panel = Index::counter("box", panels);
+  const Index line = load.copy.to_cluster ? kernel.rank() * lines : 0;
+  const Index place = (panel * matrix.lines() + line) * matrix.line;
+  TensorMove move{load.ring,
+                  load.start + load.copy.address + place,
+                  position_in(kernel.tensor_maps, map),
+                  {},
+                  full,
+                  load.copy.to_cluster};
+  for (const Window::Dimension& dimension : window.dimensions) {
+    move.origin.push_back(dimension.origin);
+  }
+  move.origin[0] = move.origin[0] + panel * matrix.line;
+  move.origin[1] = move.origin[1] + line;
+  Block block = {ExpectBytes{full, panels * height * kLineBytes}};
+  append(block, repeat(panel, {std::move(move)}));
+  return block;
 }
 
 }  // namespace wf

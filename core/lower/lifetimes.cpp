@@ -46,6 +46,22 @@ class StepTracer {
               read(move.from, move.from_index, move.count);
             }
           },
+          [&](const FragmentMove& move) {
+            if (in_registers(move.to)) {
+              write(move.to, move.to_index, FragmentMove::kCount);
+            } else {
+              read(move.from, move.from_index, FragmentMove::kCount);
+            }
+          },
+          [&](const WarpMma& mma) {
+            read(mma.total, mma.index, FragmentMove::kCount / 2);
+            read(mma.a, mma.a_index, FragmentMove::kCount);
+            read(mma.b, mma.b_index, FragmentMove::kCount / 2);
+          },
+          [&](const GroupMma& mma) {
+            const int count = mma.columns / 2 / static_cast<int>(mma.totals.size());
+            for (const BufferId total : mma.totals) read(total, mma.index, count);
+          },
           [](const auto&) {});
     }
     known_.resize(outer);

@@ -27,6 +27,7 @@ constexpr std::array kPasses = {
     Pass{"synchronise", synchronise, Machine::Gpu},
     Pass{"roles", assign_roles, Machine::Gpu},
     Pass{"lookahead", look_ahead, Machine::Gpu},
+    Pass{"stores", stage_stores, Machine::Gpu},
     Pass{"edges", separate_whole_tiles, Machine::Cpu},
     Pass{"distribute", distribute, Machine::Any},
     Pass{"peel", peel_edges, Machine::Gpu},
@@ -53,6 +54,7 @@ Kernel lower(std::string name, const Region& region, const Schedule& schedule, c
   kernel.is_realigned = schedule.realign.value_or(Realign::None) != Realign::None;
   kernel.counts_exchanges = schedule.exchange == Exchange::Mbarrier;
   kernel.launch = schedule.launch;
+  kernel.most_shared_bytes = target.shared_bytes;
   kernel.roles = role_plan_of(schedule);
   kernel = lower(std::move(kernel), observer);
   if (kernel.shared_bytes > target.shared_bytes) {

@@ -34,6 +34,10 @@ Kernel assign_roles(Kernel kernel);
 // does, but takes no shared memory and suits any alignment.
 Kernel look_ahead(Kernel kernel);
 
+// Hands the tensor cores' 16-bit fragments to the copy engine, whose stores run on behind the next
+// tile's products. Each warp has slots of its own, as many as shared memory has room for.
+Kernel stage_stores(Kernel kernel);
+
 // Gives a CPU's tiles that touch no edge their own copy of the statements, with no test for one.
 // The C++ compiler can keep such a tile in registers from its load to its store.
 Kernel separate_whole_tiles(Kernel kernel);

@@ -72,9 +72,15 @@ Ring::Ring(Kernel& kernel, For& loop, Index earlier, Teams teams)
     const auto* copy = std::get_if<Copy>(&statement.kind());
     if (copy != nullptr && copy->streams) {
       members_.push_back(add_member(kernel, *copy, choose_route(*copy)));
-    } else {
-      loop.body.push_back(std::move(statement));
+      spans_cluster_ = spans_cluster_ || copy->to_cluster;
+      continue;
     }
+    if (const auto* mma = std::get_if<SharedMma>(&statement.kind())) {
+      totals_.insert(totals_.end(), mma->totals.begin(), mma->totals.end());
+    } else {
+      only_multiplies_ = false;
+    }
+    loop.body.push_back(std::move(statement));
   }
   for (const Member& member : members_) {
     issuers_ += member.route >= Route::Bulk ? 1 : 0;
@@ -107,7 +113,7 @@ Ring::Route Ring::choose_route(const Copy& copy) const {
 }
 
 bool Ring::can_take(const Copy& copy, Route route) const {
-  if (route <= Route::Plain) return true;
+  if (route <= Route::Plain || kernel_.buffers[copy.to].matrix) return true;
   Kernel trial = kernel_;
   const Member member = add_member(trial, copy, route);
   return route == Route::CpAsync ? thread_loads(trial, member, variable_).any_async
@@ -117,6 +123,13 @@ bool Ring::can_take(const Copy& copy, Route route) const {
 Ring::Member Ring::add_member(Kernel& kernel, Copy copy, Route route) const {
   const Buffer tile = kernel.buffers[copy.to];
   Member member{std::move(copy), route};
+  if (tile.matrix) {
+    member.slots = {member.copy.to};
+    member.slot_size = tile.matrix->size();
+    kernel.buffers[member.copy.to].size = member.slot_size * plan_.stages;
+    kernel.buffers[member.copy.to].sharing = Sharing::Ring;
+    return member;
+  }
   if (route == Route::Registers) {
     for (int k = 0; k < plan_.stages; ++k) {
       member.slots.push_back(kernel.add_tile("slot", tile.dtype, tile.layout));
@@ -181,7 +194,9 @@ Block Ring::initialise() const {
   const Index slot = Index::counter("slot", plan_.stages);
   const int batches = (async_moves_ ? 1 : 0) + (plain_moves_ ? 1 : 0);
   Block each = {InitMbarrier{{*full_, slot}, issuers_ + batches * kWarpGroupSize}};
-  if (empty_) each.emplace_back(InitMbarrier{{*empty_, slot}, teams_.compute.size()});
+  const int readers = teams_.compute.size() / (totals_.empty() ? 1 : kWarpSize) *
+                      (spans_cluster_ ? kernel_.cluster : 1);
+  if (empty_) each.emplace_back(InitMbarrier{{*empty_, slot}, readers});
   Block block = repeat(slot, std::move(each));
   if (issuers_ > 0) block.emplace_back(ProxyFence{});
   return block;
@@ -194,6 +209,7 @@ SlotLoad Ring::load_of(const Member& member, const Index& step) const {
 
 ThreadLoads Ring::thread_loads(Kernel& kernel, const Member& member, const Index& step) const {
   SlotLoad load = load_of(member, step);
+  if (kernel.buffers[member.copy.to].matrix) return loads_to_matrix(kernel, load, teams_.compute);
   if (is_specialized())
     return loads_to_dense(kernel, load, teams_.async, member.route == Route::CpAsync);
   load.copy = into(member.carried, load.copy);
@@ -204,16 +220,38 @@ ThreadLoads Ring::thread_loads(Kernel& kernel, const Member& member, const Index
 std::optional<Block> Ring::engine_loads(Kernel& kernel, const Member& member,
                                         const Index& step) const {
   const Mbarrier full{full_.value_or(0), slot_of(step)};
+  if (kernel.buffers[member.copy.to].matrix)
+    return matrix_loads(kernel, load_of(member, step), full);
   return (member.route == Route::Bulk ? bulk_loads : tensor_loads)(kernel, load_of(member, step),
                                                                    full);
 }
 
 // A pipeline waits for the slot's last readers. A loader warp waits for those of the step that it
 // may not lead by more than the prefetch. A step before the first has parity 1, which passes.
-Statement Ring::await_room(const Index& step) const {
-  const int distance = is_specialized() ? plan_.prefetch + 1 : plan_.stages;
-  const Index position = earlier_ + step + (plan_.stages - distance);
-  return AwaitPhase{{*empty_, position % plan_.stages}, (position / plan_.stages + 1) % 2};
+Statement Ring::await_room(const Index& position) const {
+  const Index lapped = position + (plan_.stages - room_distance());
+  return AwaitPhase{{*empty_, lapped % plan_.stages}, (lapped / plan_.stages + 1) % 2};
+}
+
+Block Ring::elected(size_t which, Block body) const {
+  const Index warp = loaders().member / kWarpSize;
+  const int issuer = plan_.issuers[which];
+  return only_if(Guard::at_least(warp, issuer) & Guard::less(warp, issuer + 1),
+                 {Elect{std::move(body)}});
+}
+
+Block Ring::as_issuer(size_t which, Block body) const {
+  return has_lone_issuer() ? std::move(body) : elected(which, std::move(body));
+}
+
+Block Ring::as_role(Block async) const {
+  return has_lone_issuer() ? elected(0, std::move(async)) : std::move(async);
+}
+
+Block Ring::drain(const Index& steps) const {
+  if (!spans_cluster_) return {};
+  const Index past = Index::counter("past", room_distance());
+  return as_issuer(0, {For{past, room_distance(), false, {await_room(steps + past)}}});
 }
 
 Block Ring::issue(const Index& step, bool awaits) const {
@@ -225,15 +263,13 @@ Block Ring::issue(const Index& step, bool awaits) const {
   }
   Block block;
   for (size_t i = 0; i < shares.size(); ++i) {
-    Elect elect;
-    if (awaits) elect.body.push_back(await_room(step));
-    elect.body.emplace_back(ProxyFence{});
-    append(elect.body, std::move(shares[i]));
-    elect.body.emplace_back(Arrive{{*full_, slot_of(step)}});
-    const Index warp = loaders().member / kWarpSize;
-    append(block, only_if(Guard::at_least(warp, plan_.issuers[i]) &
-                              Guard::less(warp, plan_.issuers[i] + 1),
-                          {std::move(elect)}));
+    Block body;
+    if (awaits) body.push_back(await_room(earlier_ + step));
+    // The tensor cores read through the same proxy as the engine writes.
+    if (totals_.empty()) body.emplace_back(ProxyFence{});
+    append(body, std::move(shares[i]));
+    body.emplace_back(Arrive{{*full_, slot_of(step)}});
+    append(block, as_issuer(i, std::move(body)));
   }
   return block;
 }
@@ -241,7 +277,7 @@ Block Ring::issue(const Index& step, bool awaits) const {
 Block Ring::fill(const Index& step) const {
   const bool all_load = is_specialized() && (async_moves_ || plain_moves_);
   Block block = {LetIndex{filled_, step}};
-  if (all_load) block.push_back(await_room(step));
+  if (all_load) block.push_back(await_room(earlier_ + step));
   append(block, issue(step, empty_ && !all_load));
   for (const Member& member : members_) {
     if (member.route == Route::Registers) {
@@ -290,11 +326,70 @@ Block Ring::take_registers(const Index& step) const {
 }
 
 Block Ring::release(const Index& step) const {
-  if (empty_) return {Arrive{{*empty_, slot_of(step)}}};
-  return full_ ? Block{Barrier{}} : Block{};
+  if (!empty_) return full_ ? Block{Barrier{}} : Block{};
+  Arrive arrive{{*empty_, slot_of(step)}};
+  if (totals_.empty()) return {arrive};
+  // The tensor cores read for a whole warp, so one lane tells each block that fills the slot.
+  const Index lane = teams_.compute.member % kWarpSize;
+  if (spans_cluster_) arrive.peer = lane;
+  return only_if(Guard::less(lane, spans_cluster_ ? kernel_.cluster : 1), {arrive});
+}
+
+// The tensor cores never idle if a step's products start before those of the step before have
+// ended. That step's slot is then released a step late, for which the loads must not be waiting.
+// Without mbarriers, it is released by the barrier that hands over the next one.
+bool Ring::releases_late() const {
+  if (totals_.empty() || (full_ && (!empty_ || !only_multiplies_))) return false;
+  return is_specialized() ? plan_.prefetch > 0 : plan_.prefetch < plan_.stages - 1;
+}
+
+Block Ring::before_products() const { return full_ ? Block{FenceMmas{totals_}} : Block{Barrier{}}; }
+
+Block Ring::after_products(const Index& step) const {
+  if (!full_) return releases_late() ? Block{} : Block{Barrier{}};
+  const bool is_late = releases_late();
+  Block block = {CommitMmas{}, is_late ? AwaitMmas{1} : AwaitMmas{0, totals_}};
+  append(block, is_late ? only_if(Guard::at_least(step, 1), release(step + (plan_.stages - 1)))
+                        : release(step));
+  return block;
+}
+
+// The body's products follow each other.
+Block Ring::multiply(const Index& step, Block body) const {
+  Block block;
+  for (size_t i = 0, done = 0; i < body.size(); ++i) {
+    auto* mma = std::get_if<SharedMma>(&body[i].kind());
+    if (mma == nullptr) {
+      block.push_back(std::move(body[i]));
+      continue;
+    }
+    if (done == 0) append(block, before_products());
+    mma->a_start = slot_of(step) * kernel_.buffers[mma->a].matrix->size();
+    mma->b_start = slot_of(step) * kernel_.buffers[mma->b].matrix->size();
+    block.emplace_back(*mma);
+    done += mma->totals.size();
+    if (done == totals_.size()) append(block, after_products(step));
+  }
+  return block;
+}
+
+Block Ring::finish(const Index& steps) const {
+  if (!releases_late()) return {};
+  if (!full_) return {Barrier{}};
+  Block block = {AwaitMmas{0, totals_}};
+  append(block, release(steps - 1));
+  return block;
 }
 
 Block Ring::consume(const Index& step, Block body) const {
+  Block block;
+  if (full_)
+    block.emplace_back(AwaitPhase{{*full_, slot_of(step)}, (earlier_ + step) / plan_.stages % 2});
+  if (!totals_.empty()) {
+    append(block, multiply(step, std::move(body)));
+    return block;
+  }
+
   // The reads that go before each statement. What the guard kept out of the slot reads as 0.
   std::vector<Block> reads(body.size() + 1);
   size_t last_read = 0;
@@ -316,9 +411,6 @@ Block Ring::consume(const Index& step, Block body) const {
   }
   append(reads[last_read], release(step));
 
-  Block block;
-  if (full_)
-    block.emplace_back(AwaitPhase{{*full_, slot_of(step)}, (earlier_ + step) / plan_.stages % 2});
   for (size_t i = 0; i < reads.size(); ++i) {
     append(block, std::move(reads[i]));
     if (i < body.size()) block.push_back(std::move(body[i]));

@@ -36,11 +36,20 @@ class Ring {
   // The body, with its wait for the slot, its reads of it, and the slot's release. Groups of
   // cp.async loads are the caller's to commit and to wait for.
   Block consume(const Index& step, Block body) const;
+  // What must follow a run of the loop, which has at least one step.
+  Block finish(const Index& steps) const;
+  // For the role that fills, after all the runs' steps: no block may exit while its peers have
+  // slots left to release.
+  Block drain(const Index& steps) const;
+
+  // The async role. If it is one thread's work, that thread is chosen once and not in each step.
+  Block as_role(Block async) const;
 
   const RingPlan& plan() const { return plan_; }
   bool is_empty() const { return members_.empty(); }
   bool has_async_moves() const { return async_moves_; }
   bool is_in_registers() const;
+  bool spans_cluster() const { return spans_cluster_; }
 
  private:
   // How a load reaches its slot.
@@ -68,9 +77,17 @@ class Ring {
   ThreadLoads thread_loads(Kernel& kernel, const Member& member, const Index& step) const;
   std::optional<Block> engine_loads(Kernel& kernel, const Member& member, const Index& step) const;
   Block issue(const Index& step, bool awaits) const;
-  Statement await_room(const Index& step) const;
+  int room_distance() const { return is_specialized() ? plan_.prefetch + 1 : plan_.stages; }
+  Statement await_room(const Index& position) const;
+  bool has_lone_issuer() const { return is_specialized() && !totals_.empty() && issuers_ == 1; }
+  Block elected(size_t which, Block body) const;
+  Block as_issuer(size_t which, Block body) const;
   Index place_of(const Member& member, const Index& step) const;
   Block release(const Index& step) const;
+  bool releases_late() const;
+  Block multiply(const Index& step, Block body) const;
+  Block before_products() const;
+  Block after_products(const Index& step) const;
 
   Kernel& kernel_;
   RingPlan plan_;
@@ -83,6 +100,9 @@ class Ring {
   std::vector<Member> members_;
   bool async_moves_ = false;
   bool plain_moves_ = false;
+  bool spans_cluster_ = false;    // each block fills a part of its peers' slots
+  std::vector<BufferId> totals_;  // of the tensor cores, if it is they that read the slots
+  bool only_multiplies_ = true;   // so that nothing in a step needs its products
   int issuers_ = 0;
   std::optional<BufferId> full_;
   std::optional<BufferId> empty_;

@@ -162,7 +162,8 @@ Kernel assign_roles(Kernel kernel) {
   auto* roles = kernel.body.empty() ? nullptr : std::get_if<Roles>(&kernel.body.back().kind());
   if (roles == nullptr) return kernel;
   const Padding padding = padding_of(kernel, *roles);
-  const Team compute = role_team(kernel, kernel.threads());
+  const int computing = kernel.threads();
+  const Team compute = compute_team(kernel, computing);
   const Team async = role_team(kernel, kWarpGroupSize);
   const Index unpadded = kernel.thread();
   kernel.block_shape = padding.shape;
@@ -183,11 +184,15 @@ Kernel assign_roles(Kernel kernel) {
   roles->async.insert(
       roles->async.begin(),
       LetIndex{async.member, turn * padding.async_run + within - padding.compute_run});
-  roles->compute.insert(roles->compute.begin(),
-                        LetIndex{compute.member, turn * padding.compute_run + within});
+  const Index number = turn * padding.compute_run + within;
+  const Block numbering = kernel.roles.ping_pong
+                              ? Block{LetIndex{compute.member, number % compute.size()},
+                                      LetIndex{own_group(), number / compute.size()}}
+                              : Block{LetIndex{compute.member, number}};
+  roles->compute.insert(roles->compute.begin(), numbering.begin(), numbering.end());
 
   if (const std::optional<RegisterCounts> counts = kernel.roles.registers) {
-    kernel.launch_registers = launch_registers(*counts, compute.size());
+    kernel.launch_registers = launch_registers(*counts, computing);
     roles->async.insert(roles->async.begin(), SetRegisters{counts->async});
     roles->compute.insert(roles->compute.begin(), SetRegisters{counts->compute});
   }

@@ -43,10 +43,18 @@ struct ThreadLoads {
 ThreadLoads async_loads_to_private(const Kernel& kernel, const SlotLoad& load, const Team& team);
 // Of a dense slot, by a team that need not be the tile's. They are plain loads unless `async`.
 ThreadLoads loads_to_dense(Kernel& kernel, const SlotLoad& load, const Team& team, bool async);
+// Of a SharedMatrix, with zeros past the window's extents.
+ThreadLoads loads_to_matrix(Kernel& kernel, const SlotLoad& load, const Team& team);
 
 // One thread's instructions to the copy engine for a dense slot, with the bytes that they bring.
 // There are none if the hardware's rules cannot be proved to hold.
 std::optional<Block> bulk_loads(Kernel& kernel, const SlotLoad& load, const Mbarrier& full);
 std::optional<Block> tensor_loads(Kernel& kernel, const SlotLoad& load, const Mbarrier& full);
+// Likewise for a SharedMatrix. If a cluster shares it, each block loads some lines for them all.
+Block matrix_loads(Kernel& kernel, const SlotLoad& load, const Mbarrier& full);
+
+// The swizzled map whose boxes are so many lines of the window, if the hardware's rules hold.
+std::optional<TensorMap> map_of_lines(const Kernel& kernel, BufferId tensor, const Window& window,
+                                      int lines);
 
 }  // namespace wf

@@ -25,7 +25,9 @@ void infer_alignments(Kernel& kernel) {
         [&](const TensorMove& move) { need(move.to, kBoxAlignment); }, [](const auto&) {});
   });
   for (BufferId id = kernel.global_count(); id < std::ssize(kernel.buffers); ++id) {
-    kernel.buffers[id].alignment = std::max(widest[id], size_of(kernel.buffers[id].dtype));
+    Buffer& buffer = kernel.buffers[id];
+    buffer.alignment =
+        buffer.is_swizzled ? kSwizzleBytes : std::max(widest[id], size_of(buffer.dtype));
   }
 }
 

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "core/lower/passes.h"
+#include "core/lower/thread_view.h"
 
 namespace wf {
 namespace {
@@ -125,8 +126,8 @@ class Protector {
   std::optional<Scope> replicas_of(BufferId tile) const {
     const Layout& layout = kernel_.buffers[tile].layout;
     if (layout.count(Unit::Block) < kernel_.cluster) return Scope::Cluster;
-    if (layout.count(Unit::Lane) * layout.count(Unit::Warp) < kernel_.threads())
-      return Scope::Block;
+    const int threads = compute_team(kernel_, kernel_.threads()).size();
+    if (layout.count(Unit::Lane) * layout.count(Unit::Warp) < threads) return Scope::Block;
     return std::nullopt;
   }
 

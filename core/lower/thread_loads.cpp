@@ -1,5 +1,6 @@
 // The loads of a slot that each thread makes for itself.
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "core/lower/moves.h"
@@ -19,8 +20,13 @@ void divert(const Kernel& kernel, Block& block, BufferId ring, const PlaceOf& pl
   for (Statement& statement : std::exchange(block, {})) {
     for (Block* inner : inner_blocks(statement)) divert(kernel, *inner, ring, place_of, loads);
     const auto* move = std::get_if<Move>(&statement.kind());
-    if (move == nullptr) {
-      if (!std::holds_alternative<Clear>(statement.kind())) block.push_back(std::move(statement));
+    if (const auto* clear = std::get_if<Clear>(&statement.kind())) {
+      // Any other slot is read under the load's guard.
+      if (!kernel.buffers[ring].matrix) continue;
+      append(block, {*clear, Move{ring, place_of(clear->index), clear->buffer, clear->index,
+                                  clear->count}});
+    } else if (move == nullptr) {
+      block.push_back(std::move(statement));
     } else if (move->count * size_of(kernel.buffers[ring].dtype) >= kSmallestAsyncBytes) {
       block.emplace_back(
           AsyncMove{ring, place_of(move->to_index), move->from, move->from_index, move->count});
@@ -90,6 +96,53 @@ ThreadLoads loads_to_dense(Kernel& kernel, const SlotLoad& load, const Team& tea
   loads.block = {
       For{round, round.range().high + 1, async && sweeps <= kBatch, std::move(loads.block)}};
   return loads;
+}
+
+// Each thread takes 16 bytes of a line. Elements that must move one by one are gathered first, a
+// batch at a time.
+ThreadLoads loads_to_matrix(Kernel& kernel, const SlotLoad& load, const Team& team) {
+  const Window& window = load.copy.window.value();
+  const SharedMatrix matrix = kernel.buffers[load.ring].matrix.value();
+  const DType dtype = kernel.buffers[load.ring].dtype;
+  const int64_t width = kMaxAccessBytes / size_of(dtype);
+  const int64_t height = window.dimensions[1].edge;
+  const int64_t sweeps = window.dimensions[0].edge * height / width / team.size();
+  const Index element = Index::counter("part", width);
+
+  const auto loads_in_batches = [&](int64_t batch, bool async) {
+    const Index vector = Index::counter("vector", team.size() * batch);
+    const Index round = Index::counter("sweep", sweeps / batch);
+    Layout layout;
+    layout.add_registers(element, width);
+    layout.add_threads(vector, team.size());
+    layout.add_registers(vector, batch);
+    const Index number = round * (team.size() * batch) + (async ? team.member : vector);
+    const Index along = number * width % matrix.line;
+    const Index line = number * width / matrix.line % height;
+    const Index panel = number * width / matrix.line / height;
+    const Index place =
+        load.start + load.copy.address + (panel * matrix.lines() + line) * matrix.line + along;
+    const std::array<Index, 2> within = {panel * matrix.line + along + element, line};
+
+    Copy copy{kernel.add_tile("carried", dtype, layout), load.copy.from, window.offset};
+    for (size_t i = 0; i < window.dimensions.size(); ++i) {
+      const auto& [extent, stride, origin, edge] = window.dimensions[i];
+      const Index position = origin + (i < within.size() ? within[i] : 0);
+      copy.address = copy.address + position * stride;
+      if (i < within.size()) copy.guard = copy.guard & Guard::less(position, extent);
+    }
+    ThreadLoads loads{{copy, Copy{load.ring, copy.to, place + element}}, false, true};
+    if (async) {
+      loads = async_loads(kernel, copy, load.ring, team,
+                          [&](const Index& offset) { return place + offset; });
+    }
+    loads.block = {For{round, sweeps / batch, async, std::move(loads.block)}};
+    return loads;
+  };
+  ThreadLoads loads = loads_in_batches(1, true);
+  if (loads.any_async) return loads;
+  kernel.buffers.pop_back();
+  return loads_in_batches(std::gcd(sweeps, kBatch), false);
 }
 
 }  // namespace wf

@@ -15,6 +15,12 @@ inline Team whole_block(const Kernel& kernel) { return {kernel.thread(), kernel.
 inline Team role_team(const Kernel& kernel, int size) {
   return {Index::counter("member", size), kernel.rank()};
 }
+// Those of `computing` threads that take one tile. Under ping-pong, `own_group` says which they
+// are.
+inline Team compute_team(const Kernel& kernel, int computing) {
+  return role_team(kernel, kernel.roles.ping_pong ? computing / 2 : computing);
+}
+inline Index own_group() { return Index::counter("group", 2); }
 
 Layout registers_of(const Layout& layout);
 

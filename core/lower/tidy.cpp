@@ -60,6 +60,9 @@ class Hoister {
         [&](TensorMove& move) {
           for (Index& coordinate : move.origin) coordinate = hoist(coordinate);
         },
+        [&](TensorStore& store) {
+          for (Index& coordinate : store.origin) coordinate = hoist(coordinate);
+        },
         [&](LetIndex& let) {
           let.value = hoist(let.value);
           scopes_.back().variables.push_back(let.variable);

@@ -27,7 +27,8 @@ constexpr OptionalKey optional_key(std::string_view name, std::string_view scope
 
 constexpr std::array kOptionalKeys = {
     optional_key<&Pins::resident, &Schedule::resident>("resident", "the row family"),
-    optional_key<&Pins::cluster, &Schedule::cluster>("cluster", "the row and row_column families"),
+    optional_key<&Pins::cluster, &Schedule::cluster>("cluster",
+                                                     "the row, row_column and matmul families"),
     optional_key<&Pins::group, &Schedule::group>("group", "the column and row_column families"),
     optional_key<&Pins::split, &Schedule::split>(
         "split",
@@ -39,6 +40,7 @@ constexpr std::array kOptionalKeys = {
                                                        "kernels with a cluster above 1"),
     optional_key<&Pins::lookahead, &Schedule::lookahead>(
         "lookahead", "the row, column and row_column families, without a ring"),
+    optional_key<&Pins::ping_pong, &Schedule::ping_pong>("ping_pong", "the matmul family"),
 };
 
 Pins overlay(Pins all, const Pins& own) {
@@ -55,6 +57,7 @@ Pins overlay(Pins all, const Pins& own) {
   if (own.exchange) all.exchange = own.exchange;
   if (own.launch) all.launch = own.launch;
   if (own.lookahead) all.lookahead = own.lookahead;
+  if (own.ping_pong) all.ping_pong = own.ping_pong;
   // A kernel that asks for no ring takes none of the keys that would describe one.
   if (own.ring.buffering == Buffering::None) all.ring = {};
   for_each_ring_key(
@@ -192,7 +195,8 @@ class Scheduler {
     Choice choice = choose_schedule(launch.family, region, target_, pins);
     choice.schedule.split = pins.split;
     choice.schedule.launch = pins.launch.value_or(LaunchKind::Ordinary);
-    if (choice.schedule.cluster > 1) choice.schedule.exchange = choose_exchange(region, pins);
+    if (choice.schedule.cluster > 1 && launch.family != Family::Matmul)
+      choice.schedule.exchange = choose_exchange(region, pins);
     for (const OptionalKey& key : kOptionalKeys) {
       if (key.is_pinned(own_pins()) && !key.is_used(choice.schedule)) {
         refuse_key(key, text("kernel {}", launches_.size()), launch.family);

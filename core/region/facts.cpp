@@ -64,8 +64,8 @@ bool skew_fits_in_32_bits(const Region& region, int64_t tile) {
   return fits_in_32_bits(substitute(region.anchor->address, overhanging(region, rows)));
 }
 
-DType index_dtype_for(const Region& region, int64_t tile) {
-  bool narrow = fits_in_32_bits(region.points(region.all_axes()));
+DType index_dtype_for(const Region& region, int64_t tile, int64_t grain) {
+  bool narrow = fits_in_32_bits(region.points(region.all_axes()) / grain);
   for_each_index(region, [&](const Index& index) { narrow = narrow && fits_in_32_bits(index); });
   narrow = narrow && unguarded_fit_in_32_bits(region, tile) && skew_fits_in_32_bits(region, tile);
   return narrow ? DType::I32 : DType::I64;
@@ -81,7 +81,7 @@ class Generaliser {
     const std::vector<Axis> axes = general_axes();
     const std::vector<Lookup> lookups = general_lookups();
     transform_indices(region, [&](const Index& index) {
-      const bool along_vector = (region.axes_of(index) & region.fastest_axis()) != 0;
+      const bool along_vector = (region.axes_of(index) & vector_axes()) != 0;
       return generalise(index, along_vector ? facts_.vector : 1);
     });
     region.axes = axes;
@@ -96,11 +96,13 @@ class Generaliser {
     bool always_serves = false;  // also where a multiple is wanted that it does not show
   };
 
+  AxisSet vector_axes() const { return result_.region.fastest_axis() | facts_.also_along; }
+
   void forget_alignments() {
     Region& region = result_.region;
     std::vector<int> vectors(region.tensors.size(), 1);
     for (const Access* access : region.accesses()) {
-      if (region.axes_of(access->address) & region.fastest_axis()) {
+      if (region.axes_of(access->address) & vector_axes()) {
         vectors[access->tensor] = facts_.vector;
       }
     }
@@ -116,9 +118,11 @@ class Generaliser {
     for (size_t i = axes.size(); i-- > 0;) {
       const int64_t value = axes[i].extent.constant();
       const int64_t bound = facts_.bounds.empty() ? 0 : facts_.bounds[i];
-      const Index extent = value == bound        ? value
-                           : i + 1 < axes.size() ? new_size(value, 1, bound)
-                                                 : row_length(value, bound);
+      const bool has_vectors = (facts_.also_along & axis_bit(i)) != 0 && value % facts_.vector == 0;
+      const Index extent = value == bound ? value
+                           : i + 1 < axes.size()
+                               ? new_size(value, has_vectors ? facts_.vector : 1, bound)
+                               : row_length(value, bound);
       const Index variable = Index::counter(text("a{}", i), extent.range().high);
       renames_.emplace_back(axes[i].variable, variable);
       axes[i] = {variable, extent};
@@ -206,7 +210,7 @@ class Generaliser {
 
 Canonical canonicalize(Region region, const Facts& facts, int64_t tile) {
   region.anchor = facts.anchor;
-  region.index_dtype = index_dtype_for(region, tile);
+  region.index_dtype = index_dtype_for(region, tile, facts.grain);
   return Generaliser(std::move(region), facts).run();
 }
 

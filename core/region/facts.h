@@ -24,6 +24,8 @@ struct Facts {
   // extents, even if that hides what divides it.
   AxisSet flat = 0;
   std::optional<Access> anchor;  // see Region
+  AxisSet also_along = 0;        // axes besides the fastest that vectors run along
+  int64_t grain = 1;             // the kernel counts its points only by so many or more
 };
 
 struct Canonical {

@@ -124,7 +124,7 @@ class Splitter {
   // The part goes before all the split axes, so those that were the fastest still are.
   void add_part_axis(Split split) {
     cut_ = choose_cut(region_, split.axes, split.parts);
-    const size_t place = std::countr_zero(split.axes);
+    const size_t place = split.parts_lead ? 0 : std::countr_zero(split.axes);
     std::vector<size_t> order(region_.axes.size());
     std::iota(order.begin(), order.end(), 0);
     order.insert(order.begin() + static_cast<ptrdiff_t>(place), region_.axes.size());

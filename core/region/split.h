@@ -19,6 +19,7 @@ struct Split {
   // So many parts take turns along the one split axis, whose stride times this is whole vectors.
   // All of a part's rows then lie alike towards the vectors' boundaries. It divides `parts`.
   int phases = 1;
+  bool parts_lead = false;  // the parts are the slowest axis, so that each has a dense array
 };
 
 // At most `wanted`, and few enough that no part is empty.

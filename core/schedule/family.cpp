@@ -32,7 +32,7 @@ struct Entry {
 constexpr std::array kFamilies = {
     Entry{Family::Transpose, &kTransposeFamily, &kCpuTransposeFamily},
     Entry{Family::Pointwise, &kPointwiseFamily, &kCpuPointwiseFamily},
-    Entry{Family::Matmul, &kNoFamily, &kCpuMatmulFamily},
+    Entry{Family::Matmul, &kMatmulFamily, &kCpuMatmulFamily},
     Entry{Family::Row, &kRowFamily, &kCpuRowFamily},
     Entry{Family::Column, &kColumnFamily, &kCpuColumnFamily},
     Entry{Family::RowColumn, &kRowColumnFamily, &kNoFamily},
@@ -69,7 +69,8 @@ void check_keys(const Pins& pins, const Target& target) {
                                                      .realign = pins.realign,
                                                      .exchange = pins.exchange,
                                                      .launch = pins.launch,
-                                                     .lookahead = pins.lookahead});
+                                                     .lookahead = pins.lookahead,
+                                                     .ping_pong = pins.ping_pong});
   if (for_gpu.empty()) return;
   fail(ErrorCode::Schedule,
        "schedule: {} is for a GPU, and the device is cpu; leave it out, or run the GPU's kernel on "

@@ -48,6 +48,9 @@ struct FamilyRules {
   bool (*starves)(const Region& region, const Target& target, const Schedule& schedule) = nullptr;
   // The blocks that must fit on a multiprocessor without a ring, if its split counts on that.
   int (*resident)(const Region& region, const Target& target, const Schedule& schedule) = nullptr;
+  // Whether `choose` fills in the keys of its ring too. Such a block has a multiprocessor to
+  // itself.
+  bool chooses_ring = false;
 };
 
 extern const FamilyRules kPointwiseFamily;
@@ -56,6 +59,7 @@ extern const FamilyRules kRowFamily;
 extern const FamilyRules kColumnFamily;
 extern const FamilyRules kRowColumnFamily;
 extern const FamilyRules kGeneralFamily;
+extern const FamilyRules kMatmulFamily;
 
 extern const FamilyRules kCpuPointwiseFamily;
 extern const FamilyRules kCpuTransposeFamily;

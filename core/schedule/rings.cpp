@@ -200,6 +200,14 @@ void complete(Schedule& schedule, const Region& region, const Target& target,
       std::max(1, resident * multiprocessors_for(target, cluster) / cluster) * cluster);
 }
 
+void check_grid(const Schedule& schedule) {
+  const int blocks = *schedule.ring.blocks;
+  const int cluster = schedule.cluster.value_or(1);
+  if (blocks % cluster == 0) return;
+  fail(ErrorCode::Schedule, "schedule: blocks={} must be whole clusters of {}; try blocks={}",
+       blocks, cluster, ceil_div(blocks, cluster) * cluster);
+}
+
 void check_hardware(const Schedule& schedule, const Target& target) {
   const RingKeys& ring = schedule.ring;
   const int cluster = schedule.cluster.value_or(1);
@@ -213,10 +221,7 @@ void check_hardware(const Schedule& schedule, const Target& target) {
          "ahead; try buffering=pipelined",
          cluster);
   }
-  if (*ring.blocks % cluster != 0) {
-    fail(ErrorCode::Schedule, "schedule: blocks={} must be whole clusters of {}; try blocks={}",
-         *ring.blocks, cluster, ceil_div(*ring.blocks, cluster) * cluster);
-  }
+  check_grid(schedule);
 }
 
 }  // namespace
@@ -229,7 +234,7 @@ bool asks_for_ring(const RingKeys& pins) {
 
 std::optional<std::string> why_unbuffered(Family family, const Region& region, const Target& target,
                                           const Pins& pins) {
-  if (!asks_for_ring(pins.ring)) return std::nullopt;
+  if (!asks_for_ring(pins.ring) || rules_of(family, target).chooses_ring) return std::nullopt;
   if (rules_of(family, target).spans == nullptr)
     return text("the {} family has no rings", name_of(family));
   if (pins.realign.value_or(Realign::None) != Realign::None) {
@@ -252,6 +257,16 @@ std::optional<std::string> why_unbuffered(Family family, const Region& region, c
 
 Choice choose_schedule(Family family, const Region& region, const Target& target, Pins pins) {
   const FamilyRules& rules = rules_of(family, target);
+  if (rules.chooses_ring) {
+    if (!pins.ring.buffering && asks_for_pipeline(pins.ring))
+      pins.ring.buffering = Buffering::Pipelined;
+    if (!pins.ring.buffering && asks_for_roles(pins.ring))
+      pins.ring.buffering = Buffering::WarpSpecialized;
+    if (pins.ring.buffering != Buffering::None) check_combination(pins.ring);
+    Choice choice = rules.choose(region, target, pins);
+    check_grid(choice.schedule);
+    return choice;
+  }
   const bool may_choose = !asks_for_ring(pins.ring);
   if (why_unbuffered(family, region, target, pins)) {
     pins.ring = {};
@@ -295,7 +310,7 @@ Choice choose_schedule(Family family, const Region& region, const Target& target
 
 int resident_blocks(const Region& region, const Target& target, const Schedule& schedule) {
   const RingKeys& ring = schedule.ring;
-  if (ring.registers) return 1;
+  if (ring.registers || gpu_rules_of(schedule.family).chooses_ring) return 1;
   const int64_t shared =
       shared_bytes(region, schedule, ring_is_in_registers(ring) ? 0 : *ring.stages);
   const int64_t fitting =
@@ -324,7 +339,8 @@ std::optional<RingPlan> ring_plan_of(const Schedule& schedule) {
 
 RolePlan role_plan_of(const Schedule& schedule) {
   const RingKeys& keys = schedule.ring;
-  return {keys.specialize_on.value_or(ThreadAxis::X), keys.registers, keys.groups()};
+  return {keys.specialize_on.value_or(ThreadAxis::X), keys.registers, keys.groups(),
+          schedule.ping_pong == true};
 }
 
 }  // namespace wf

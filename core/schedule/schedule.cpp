@@ -35,7 +35,7 @@ constexpr std::array kKeys = {
                 "Adjacent elements that a thread moves together: 1, 2, 4, 8, 16, or on cpu 32."},
     ScheduleKey{"unroll", "Vectors that a thread holds at once: 1 to 64."},
     ScheduleKey{"resident", "Where a row waits between phases: registers, shared or reread."},
-    ScheduleKey{"cluster", "Blocks that share a row: 1 to 8, from sm_90 on."},
+    ScheduleKey{"cluster", "Blocks that share a row or a factor: 1 to 8, from sm_90 on."},
     ScheduleKey{"group", "Results that a thread reduces together under one barrier: 1 to 16."},
     ScheduleKey{"split",
                 "Parts that a reduction is cut into, for a second kernel to fold: 1 to 65536."},
@@ -62,6 +62,8 @@ constexpr std::array kKeys = {
                 "What the blocks of a cluster wait on for a fold: barrier or mbarrier."},
     ScheduleKey{"launch", "How a kernel overlaps its neighbours: ordinary, leading or dependent."},
     ScheduleKey{"lookahead", "Steps, or else blocks, that loads are prefetched ahead: 0 to 4096."},
+    ScheduleKey{"ping_pong",
+                "Whether two compute groups take a product's tiles in turn: true or false."},
 };
 
 [[noreturn]] void refuse(std::string_view key, std::string_view value, std::string_view rule) {
@@ -233,6 +235,8 @@ void set_pin(Pins& pins, std::string_view key, std::string_view value) {
     pins.launch = read_choice<LaunchKind>(key, value, kLaunches);
   } else if (key == "lookahead") {
     pins.lookahead = read_count(key, value, 0, kMaxLookahead);
+  } else if (key == "ping_pong") {
+    pins.ping_pong = read_choice<bool>(key, value, kBooleans);
   } else if (!set_ring_pin(pins.ring, key, value)) {
     fail(ErrorCode::Schedule, "schedule: {} is not one of the keys {}", quote(key),
          join(kKeys, ", ", [](const ScheduleKey& known) { return known.name; }));
@@ -248,7 +252,7 @@ std::string_view name_of(Realign realign) { return kRealigns[static_cast<size_t>
 // The binding stops compiling when a field is added, so that none is left out.
 std::vector<std::string> words_of(const Pins& pins) {
   const auto& [family, threads, vector, unroll, resident, cluster, group, split, tile, ring,
-               realign, exchange, launch, lookahead] = pins;
+               realign, exchange, launch, lookahead, ping_pong] = pins;
   std::vector<std::string> words;
   const auto add = [&](std::string_view key, const auto& value) {
     if (value) words.push_back(text("{}={}", key, text_of(*value)));
@@ -267,12 +271,13 @@ std::vector<std::string> words_of(const Pins& pins) {
   add("exchange", exchange);
   add("launch", launch);
   add("lookahead", lookahead);
+  add("ping_pong", ping_pong);
   return words;
 }
 
 std::string to_string(const Schedule& schedule) {
   const auto& [family, threads, vector, unroll, resident, cluster, group, split, tile, ring,
-               realign, exchange, launch, lookahead] = schedule;
+               realign, exchange, launch, lookahead, ping_pong] = schedule;
   const auto above_one = [](std::optional<int> count) { return count > 1 ? count : std::nullopt; };
   const auto unless_first = []<typename Enum>(std::optional<Enum> choice) {
     return choice == Enum{} ? std::nullopt : choice;
@@ -291,7 +296,8 @@ std::string to_string(const Schedule& schedule) {
                   unless_first(realign),
                   unless_first(exchange),
                   unless_first(std::optional(launch)),
-                  unless_first(lookahead)};
+                  unless_first(lookahead),
+                  unless_first(ping_pong)};
   return join(words_of(pins), " ", std::identity());
 }
 

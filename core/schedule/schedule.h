@@ -46,7 +46,7 @@ struct Schedule {
   int unroll = 1;                    // vectors that a thread holds at once
   // Each of these has a value if the family has a use for it.
   std::optional<Resident> resident;  // where a row waits between phases
-  std::optional<int> cluster;        // blocks that share a row
+  std::optional<int> cluster;        // blocks that share a row or a factor
   std::optional<int> group;          // results that a thread brings to one barrier
   std::optional<int> split;  // parts that another kernel folds; the code does not depend on it
   std::optional<MatmulTile> tile;
@@ -54,7 +54,8 @@ struct Schedule {
   std::optional<Realign> realign;
   std::optional<Exchange> exchange;  // what the blocks of a cluster wait on for each other's folds
   LaunchKind launch = LaunchKind::Ordinary;
-  std::optional<int> lookahead;  // tiles whose loads are on their way to the L2 cache
+  std::optional<int> lookahead;   // tiles whose loads are on their way to the L2 cache
+  std::optional<bool> ping_pong;  // whether the compute groups take a product's tiles in turn
 };
 
 struct Pins {
@@ -72,6 +73,7 @@ struct Pins {
   std::optional<Exchange> exchange;
   std::optional<LaunchKind> launch;
   std::optional<int> lookahead;
+  std::optional<bool> ping_pong;
 };
 
 // A kernel's own pins take precedence over those for all. Kernels count from 0, in launch order.
@@ -99,8 +101,8 @@ std::vector<std::string> words_of(const Pins& pins);
 
 // "family=row threads=128 vector=8 unroll=4 resident=registers". A block of several dimensions is
 // "threads=32,4,1". A cluster, a split or a block of 1 is left out, as are the keys of rings that
-// it lacks, a `lookahead` of 0 and the first values of `realign`, `exchange` and `launch`. Each
-// value is one that `set_pin` reads.
+// it lacks, a `lookahead` of 0 and the first values of `realign`, `exchange`, `launch` and
+// `ping_pong`. Each value is one that `set_pin` reads.
 std::string to_string(const Schedule& schedule);
 
 }  // namespace wf

@@ -69,11 +69,24 @@ class TileWriter {
       run_phases(work.once);
       if (!work.looped.stores.empty() || !work.looped.folds.empty()) run_loop(work.looped);
     }
+    return finish();
+  }
+
+  Kernel run_after(const FoldWriter& write_folds) {
+    for (const auto& [id, tile] : write_folds(builder_)) tiles_[id] = tile;
+    stores_windows_ = true;
+    Work work;
+    for (const Store& store : region_.stores) work.stores.push_back(&store);
+    run_phases(work);
+    return finish();
+  }
+
+ private:
+  Kernel finish() {
     if (tiling_.turns) make_persistent(builder_.kernel(), tiling_);
     return std::move(builder_.kernel());
   }
 
- private:
   // What one tile must give: stores, and a step of each fold along the loop.
   struct Work {
     std::vector<const Store*> stores;
@@ -426,6 +439,9 @@ class TileWriter {
     Copy copy{access.tensor, tile, access.address, access.guard, bind(region_.lookups_in(access)),
               store.combine};
     copy.lookahead = lookahead_of(region_, tiling_, store.access);
+    if (stores_windows_ && copy.bindings.empty() && store.access.guard.always()) {
+      copy.window = window_of(region_, tiling_, store.access);
+    }
     builder_.emit(std::move(copy));
   }
 
@@ -439,12 +455,17 @@ class TileWriter {
   std::map<NodeId, RunningMoment> running_moments_;
   std::map<NodeId, BufferId> stashes_;  // in shared memory, once a pass has filled them
   std::vector<NodeId> unstashed_;       // loaded in this pass for the first time
+  bool stores_windows_ = false;
 };
 
 }  // namespace
 
 Kernel tile_program(const Region& region, const Tiling& tiling, std::span<const NodeId> stashed) {
   return TileWriter(region, tiling, stashed).run();
+}
+
+Kernel epilogue_program(const Region& region, const Tiling& tiling, const FoldWriter& write_folds) {
+  return TileWriter(region, tiling, {}).run_after(write_folds);
 }
 
 }  // namespace wf

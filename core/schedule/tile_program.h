@@ -1,6 +1,10 @@
 #pragma once
 
+#include <functional>
+#include <map>
+
 #include "core/kernel/kernel.h"
+#include "core/schedule/tile_builder.h"
 #include "core/schedule/tiling.h"
 
 namespace wf {
@@ -13,5 +17,12 @@ namespace wf {
 // memory, where their first pass leaves them.
 Kernel tile_program(const Region& region, const Tiling& tiling,
                     std::span<const NodeId> stashed = {});
+
+// Emits the statements that make a tile for each fold along the loop, and returns those tiles.
+using FoldWriter = std::function<std::map<NodeId, BufferId>(TileBuilder&)>;
+
+// For a region with no other fold: those statements, and then all that follows from their tiles.
+// Each store has its window, if it has one.
+Kernel epilogue_program(const Region& region, const Tiling& tiling, const FoldWriter& write_folds);
 
 }  // namespace wf

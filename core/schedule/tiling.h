@@ -38,6 +38,8 @@ struct Tiling {
   // its fastest axis, and each row starts as far into its first vector as it does in the anchor's
   // memory.
   Tiling(const Region& region, const std::vector<Span>& spans, std::optional<RingPlan> ring = {});
+  // For a family that fills in the fields itself.
+  Tiling() = default;
 
   // A size that follows the region's own.
   static Index grid();

@@ -1,4 +1,4 @@
-// Launches a buffered kernel, with its sizes and tensor maps, on dense tensors of uint32.
+// Launches a buffered kernel, with its sizes and tensor maps, on dense tensors given as words.
 #pragma once
 
 #include <memory>
@@ -33,7 +33,9 @@ class RingLauncher {
       void* memory = memories.emplace_back(device_.allocate(bytes_of(tensor)), release).get();
       device_.upload(memory, tensor.data(), bytes_of(tensor), nullptr);
       arguments.push_back(reinterpret_cast<uintptr_t>(memory));
-      shapes.push_back({Memory::Kind::Input, std::ssize(shapes), {std::ssize(tensor)}, {1}});
+      const auto count =
+          static_cast<int64_t>(bytes_of(tensor)) / size_of(kernel_.buffers[shapes.size()].dtype);
+      shapes.push_back({Memory::Kind::Input, std::ssize(shapes), {count}, {1}});
     }
     const Geometry geometry = geometry_of({.sizes = sizes}, kernel_);
     arguments.insert(arguments.end(), geometry.arguments.begin(), geometry.arguments.end());

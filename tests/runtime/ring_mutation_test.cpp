@@ -1,15 +1,9 @@
 // Breaks the protocol of real buffered kernels, one statement at a time. `sim` must say how.
-#include <algorithm>
-#include <sstream>
-
-#include "tests/core/planned.h"
-#include "tests/runtime/ring_launch.h"
-#include "tests/runtime/tile_kernel.h"
+#include "tests/runtime/mutated_kernel.h"
 
 namespace wf {
 namespace {
 
-constexpr int kSeeds = 6;
 // One block goes round a ring of three slots more than twice.
 constexpr int64_t kSteps = 8;
 constexpr int64_t kVector = 4;
@@ -28,85 +22,26 @@ const std::vector<std::string> kMbarrierRings = {kEngineRings[0],
                                                  kSpecialized + "load=cp_async",
                                                  kSpecialized + "load=plain"};
 
-// Replaces each statement of that kind by what `change` returns, if anything. Counts those.
-template <typename Kind, typename Change>
-int replace(Block& block, const Change& change) {
-  int count = 0;
-  for (Statement& statement : std::exchange(block, {})) {
-    for (Block* inner : inner_blocks(statement)) count += replace<Kind>(*inner, change);
-    const auto* found = std::get_if<Kind>(&statement.kind());
-    const std::optional<Block> others = found != nullptr ? change(*found) : std::optional<Block>();
-    count += others ? 1 : 0;
-    for (const Statement& each : others.value_or(Block{statement})) block.push_back(each);
-  }
-  return count;
-}
-
-std::optional<Block> if_so(bool wanted, Block block) {
-  return wanted ? std::optional(std::move(block)) : std::nullopt;
-}
-
-// A kernel that squares a matrix, or sums its squared rows. It is right until it is changed.
-class Mutant {
+// A kernel that squares a matrix, or sums its squared rows.
+class Mutant : public MutatedKernel {
  public:
   enum class Program { Squares, RowSums };
 
-  explicit Mutant(const std::string& pins, Program program = Program::Squares) : pins_(pins) {
+  explicit Mutant(const std::string& pins, Program program = Program::Squares)
+      : MutatedKernel(pins) {
     Planned g;
-    std::istringstream words("threads=64 vector=4 unroll=1 stages=3 blocks=1 " + pins);
-    for (std::string key, value; std::getline(words >> std::ws, key, '=') && words >> value;) {
-      set_pin(g.pins.all, key, value);
-    }
+    pin(g, "threads=64 vector=4 unroll=1 stages=3 blocks=1");
     const int64_t width = thread_count(g.pins.all.threads.value_or(BlockShape{})) * kVector;
     const ValueId x = g.tensor({kSteps, width}, DType::I32);
     const ValueId squares = g.apply(Op::Multiply, {x, x});
     const bool sums = program == Program::RowSums;
-    const Step step = g.plan({sums ? g.cast(g.sum(squares, 1), DType::I32) : squares}).steps.at(0);
-    kernel = lower(step.name, step.region, step.schedule, g.target);
-    sizes_ = step.sizes;
 
     const Words input = scrambled(kSteps * width, 1);
     Words expected(sums ? kSteps : input.size());
-    tensors_ = {input, expected};
+    const std::vector<Words> tensors = {input, expected};
     for (size_t i = 0; i < input.size(); ++i) expected[sums ? i / width : i] += input[i] * input[i];
-    for (int seed = 0; seed < kSeeds; ++seed) {
-      EXPECT_TRUE(RingLauncher(kernel).run(sizes_, tensors_, seed) == expected) << pins_;
-    }
+    adopt(g, sums ? g.cast(g.sum(squares, 1), DType::I32) : squares, tensors, expected);
   }
-
-  template <typename Kind, typename Change>
-  void change(Block& block, const Change& change) const {
-    EXPECT_GT(replace<Kind>(block, change), 0) << pins_ << " has no such statement";
-  }
-
-  template <typename Kind>
-  void drop(Block& block) const {
-    change<Kind>(block, [](const Kind&) { return Block{}; });
-  }
-
-  bool is(const Mbarrier& mbarrier, std::string_view name) const {
-    return kernel.buffers[mbarrier.buffer].name.starts_with(name);
-  }
-
-  Roles& roles() { return std::get<Roles>(kernel.body.back().kind()); }
-
-  // A broken protocol may show in several ways, and the order of the warps decides which is first.
-  void expect_fault(const std::vector<std::string>& any_of) const {
-    for (int seed = 0; seed < kSeeds; ++seed) {
-      const std::string said =
-          complaint_of([&] { RingLauncher(kernel).run(sizes_, tensors_, seed); });
-      const auto is_said = [&](const std::string& part) { return said.find(part) != said.npos; };
-      EXPECT_TRUE(std::ranges::any_of(any_of, is_said))
-          << pins_ << ", seed " << seed << ": " << (said.empty() ? "no fault" : said);
-    }
-  }
-
-  Kernel kernel;
-
- private:
-  std::string pins_;
-  std::vector<int64_t> sizes_;
-  std::vector<Words> tensors_;
 };
 
 const std::string kRace = "race in shared memory";

@@ -38,7 +38,9 @@ def exact(a, b):
 
 
 def plan_of(program, *shapes, dtype=F32):
-    return wf.jit(program).explain(*(np.empty(s, dtype) for s in shapes), target="sm_90a")
+    """With no split, so that each kernel is one that the graph was cut into."""
+    function = wf.jit(program, schedule={"split": 1})
+    return function.explain(*(np.empty(s, dtype) for s in shapes), target="sm_90a")
 
 
 def folds_in(plan):
@@ -227,7 +229,7 @@ def test_the_terms_are_not_stored_however_long_a_factor_is():
             x = wf.flip(x, axis=0)
         return x @ w, wf.sum(w)
 
-    function = wf.jit(program, static="steps")
+    function = wf.jit(program, static="steps", schedule={"split": 1})
     for steps in range(118, 132):
         plan = function.explain(*[np.empty(SQUARE, F32)] * 2, steps, target="sm_90a")
         assert plan.scratch_bytes < 2 * 256 * 256 * 4

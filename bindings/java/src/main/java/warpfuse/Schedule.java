@@ -300,6 +300,11 @@ public final class Schedule {
       return set("launch", Options.spell(launch));
     }
 
+    /** Whether two compute groups take a product's tiles in turn. */
+    public Builder pingPong(boolean pingPong) {
+      return set("ping_pong", pingPong);
+    }
+
     /** The schedule. Its values are checked when options are built with it. */
     public Schedule build() {
       return new Schedule(fields);
