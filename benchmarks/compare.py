@@ -1,7 +1,7 @@
 """Times warpfuse against a device copy, eager PyTorch, PyTorch's own kernel and torch.compile.
 
 "x copy" is a time over that of an elementwise kernel which moves the same minimum bytes. Each
-result is checked against eager PyTorch before it is timed.
+result is checked against eager PyTorch before it is timed. matmul.py has the matrix products.
 
 examples:
   compare.py
@@ -21,7 +21,6 @@ from typing import TextIO, TypeVar
 
 import table
 from contest import PEERS, Result, describe, measure, parse_pins
-from programs import UNSUPPORTED
 from timing import Gpu
 from workloads import WORKLOADS, Workload
 
@@ -29,14 +28,16 @@ T = TypeVar("T")
 
 
 def select(patterns: Sequence[str]) -> list[Workload]:
+    bound_by_memory = [workload for workload in WORKLOADS if not workload.flops]
+
     def matches(workload: Workload, pattern: str) -> bool:
         names = (workload.name, workload.program.__name__, workload.family)
         return any(fnmatchcase(name, pattern) for name in names)
 
     for pattern in patterns:
-        if not any(matches(workload, pattern) for workload in WORKLOADS):
+        if not any(matches(workload, pattern) for workload in bound_by_memory):
             raise ValueError(f"no workload matches {pattern!r}; --list shows them all")
-    return [w for w in WORKLOADS if any(matches(w, pattern) for pattern in patterns)]
+    return [w for w in bound_by_memory if any(matches(w, pattern) for pattern in patterns)]
 
 
 class Worker:
@@ -70,9 +71,6 @@ def run(
     worker: Worker, workloads: Sequence[Workload], peers: Sequence[str], schedules: Sequence[str]
 ) -> Iterator[Result]:
     for workload in workloads:
-        if missing := UNSUPPORTED.get(workload.program.__name__):
-            yield Result(workload.name, unsupported=missing)
-            continue
         try:
             result = worker.call(_measure, workload.name, peers, schedules)
         except Exception as error:

@@ -40,7 +40,6 @@ class Result:
     workload: str
     bytes: int = 0  # each input read once and each output written once
     entries: dict[str, Entry] = field(default_factory=dict)  # by contender, or by pins
-    unsupported: str | None = None
     failure: str | None = None
 
     @property

@@ -1,13 +1,8 @@
-"""The programs of workloads.py for `wf.jit`, op for op and under the same names.
-
-A workload that is missing here needs a kernel that warpfuse lacks; `UNSUPPORTED` says which.
-"""
+"""The programs of workloads.py for `wf.jit`, op for op and under the same names."""
 
 import warpfuse as wf
 
 EPS = 1e-5
-
-UNSUPPORTED = dict.fromkeys(["linear", "linear_bias_gelu", "gated_linear"], "tensor cores")
 
 
 def f32(x):
@@ -112,3 +107,19 @@ def layer_norm_backward(dy, x, w, mean, rstd):
     dx = (centred - xhat * wf.mean(wg * xhat, axis=-1, keepdims=True)) * rstd
     dw, db = wf.sum(g * xhat, axis=0), wf.sum(g, axis=0)
     return dx.astype(x.dtype), dw.astype(w.dtype), db.astype(w.dtype)
+
+
+def linear(x, w):
+    return wf.linear(x, w)
+
+
+def linear_bias_gelu(x, w, b):
+    return wf.gelu(wf.linear(x, w, b), approximate="tanh")
+
+
+def gated_linear(x, w_gate, w_up):
+    return wf.silu(wf.linear(x, w_gate)) * wf.linear(x, w_up)
+
+
+def scaled_linear(x, w, x_scale, w_scale):
+    return (wf.linear(f32(x), f32(w)) * x_scale * w_scale).astype(wf.bfloat16)

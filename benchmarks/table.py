@@ -47,9 +47,6 @@ def _schedules(entry: Entry) -> str:
 
 
 def rows(result: Result, peers: Sequence[str], schedules: Sequence[str]) -> Iterator[str]:
-    if result.unsupported:
-        yield line(result.workload, [], f"not supported: needs {result.unsupported}")
-        return
     if result.failure:
         yield line(result.workload, [], f"FAILED: {result.failure}")
         return

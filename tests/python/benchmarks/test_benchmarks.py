@@ -13,6 +13,7 @@ import compare
 import contest
 import cpu
 import host
+import matmul
 import numpy_programs
 import programs
 import table
@@ -60,9 +61,9 @@ def tiny(monkeypatch):
     return shrunk
 
 
-def test_every_workload_has_a_program_or_a_reason():
+def test_every_workload_has_a_program():
     for name in {w.program.__name__ for w in WORKLOADS}:
-        assert hasattr(programs, name) != (name in programs.UNSUPPORTED), name
+        assert hasattr(programs, name), name
 
 
 def test_patterns_select_by_name_program_or_family():
@@ -122,15 +123,29 @@ def test_the_table_outlives_a_refusal_and_a_crash(gpu_kernels, tiny, monkeypatch
     assert compare.main(["--peers", "eager", "library", "--schedule", pins, "--json"]) == 1
 
     records, text = capsys.readouterr()
-    swiglu, rms_norm, softmax, linear = map(json.loads, records.splitlines())
+    swiglu, rms_norm, softmax = map(json.loads, records.splitlines())
     assert "resident" in swiglu["entries"][pins]["refusal"]
-    assert linear["unsupported"] == "tensor cores"
     assert "BrokenProcessPool" in rms_norm["failure"]
     assert list(softmax["entries"]) == ["copy", "warpfuse", pins, "eager", "library"]
     assert all(entry["times_copy"] > 0 for entry in softmax["entries"].values())
     assert "threads=64" in softmax["entries"][pins]["kernels"][0]["schedule"]
-    for words in ("refused", "not supported", "FAILED", "geometric mean of 2"):
+    for words in ("refused", "FAILED", "geometric mean of 2"):
         assert words in text
+
+
+def test_a_product_is_checked_and_then_timed_against_its_peers(gpu_kernels, tiny, monkeypatch):
+    variants = ["tile=64,64,64", "tile=96,64,64"]
+    entries = matmul.measure(Counter(), tiny[3], ["eager"], variants)
+    assert [name for name, e in entries.items() if e.seconds] == ["warpfuse", variants[0], "eager"]
+    assert "multiple of 64 rows" in entries[variants[1]].refusal
+    monkeypatch.setattr(programs, "linear", lambda x, w: wf.linear(x[:, 8:], w[:, 8:]))
+    entry = matmul.measure(Counter(), tiny[3], [], [])["warpfuse"]
+    assert entry.seconds is None
+    assert "elements" in entry.failure
+
+
+def test_there_are_forty_different_layers():
+    assert len({workload.shape for workload in matmul.layers()}) == 40
 
 
 def test_the_cpus_calls_are_timed_with_no_gpu(monkeypatch, capsys):
