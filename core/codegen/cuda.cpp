@@ -101,7 +101,7 @@ class CudaPrinter final : Printer {
       if (each.space == Space::Shared) {
         line("{0}* const {1} = ({0}*)(shared_memory + {2});", type, each.name, each.offset);
       } else if (each.space == Space::Registers && !each.storage) {
-        line("Registers<{}, {}> {};", type, each.size, each.name);
+        line("{}<{}, {}> {};", each.is_loose ? "Loose" : "Registers", type, each.size, each.name);
       }
     }
     for (size_t i = 0; i < kernel().register_storage.size(); ++i) {

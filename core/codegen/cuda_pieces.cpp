@@ -52,6 +52,15 @@ struct Registers {
   }
 };)"},
 
+    {"Loose", R"(
+// Elements that have a register each.
+template <typename T, int N>
+struct Loose {
+  T elements[N] = {};
+  __device__ __forceinline__ T get(int i) const { return elements[i]; }
+  __device__ __forceinline__ void set(int i, T value) { elements[i] = value; }
+};)"},
+
     {"Storage", R"(
 template <int Bytes, int Alignment>
 struct alignas(Alignment < 4 ? 4 : Alignment) Storage {
@@ -264,10 +273,12 @@ __device__ float fast_exp(float x) {
 })"},
 
     {"fast_divide", R"(
+// The scale keeps the reciprocal normal. Both are computed once if many elements share a divisor.
 __device__ float fast_divide(float a, float b) {
-  float y;
-  asm("div.full.f32 %0, %1, %2;" : "=f"(y) : "f"(a), "f"(b));
-  return y;
+  const float scale = fabsf(b) > 0x1p126f ? 0x1p-2f : fabsf(b) < 0x1p-126f ? 0x1p24f : 1.0f;
+  float reciprocal;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(b * scale));
+  return a * scale * reciprocal;
 })"},
 
     {"fast_rsqrt", R"(

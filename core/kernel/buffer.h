@@ -63,6 +63,8 @@ struct Buffer {
   // Of a global buffer: a variable that holds by how many elements its element 0 lies past a
   // multiple of kMaxAccessBytes. With it, addresses may prove more than `alignment` does.
   std::optional<Index> lead;
+  // Of a narrow register tile: each element has a register to itself, and it claims no storage.
+  bool is_loose = false;
   bool is_swizzled = false;            // each statement gives a place as it is before the swizzle
   std::optional<SharedMatrix> matrix;  // that it holds, or that each of its slots does
 

@@ -66,8 +66,10 @@ void defer(const Kernel& kernel, Block& block) {
       continue;
     }
     flush();
-    auto* loop = std::get_if<For>(&statement.kind());
-    if (loop != nullptr && !loop->unrolled) defer(kernel, loop->body);
+    const auto* loop = std::get_if<For>(&statement.kind());
+    if (loop == nullptr || !loop->unrolled) {
+      for (Block* inner : inner_blocks(statement)) defer(kernel, *inner);
+    }
     block.push_back(std::move(statement));
   }
   flush();

@@ -29,6 +29,7 @@ constexpr std::array kPasses = {
     Pass{"lookahead", look_ahead, Machine::Gpu},
     Pass{"stores", stage_stores, Machine::Gpu},
     Pass{"edges", separate_whole_tiles, Machine::Cpu},
+    Pass{"steps", separate_whole_steps, Machine::Gpu},
     Pass{"distribute", distribute, Machine::Any},
     Pass{"peel", peel_edges, Machine::Gpu},
     Pass{"defer", defer_cut_loads, Machine::Gpu},
@@ -47,7 +48,8 @@ Kernel lower(std::string name, const Region& region, const Schedule& schedule, c
   kernel.block_shape = schedule.threads;
   if (schedule.ring.is_buffered()) {
     kernel.resident_blocks = resident_blocks(region, target, schedule);
-  } else if (rules.resident != nullptr) {
+  } else if (rules.resident != nullptr && target.capability < 100) {
+    // The families' counts of registers are too low for later compilers, which would spill.
     kernel.resident_blocks = rules.resident(region, target, schedule);
   }
   kernel.lookahead = schedule.lookahead.value_or(0);

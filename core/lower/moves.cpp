@@ -36,19 +36,29 @@ struct Transfer {
                   : Move{memory, address, tile, position, count, combine, peer, counts_on}};
   }
 
-  Block guarded_move(int count) const {
-    return only_if(guard, move(count), loads ? Block{Clear{tile, position, count}} : Block{});
-  }
+  Block cleared(int count) const { return loads ? Block{Clear{tile, position, count}} : Block{}; }
+
+  Block guarded_move(int count) const { return only_if(guard, move(count), cleared(count)); }
 };
 
+// Holds if the guard does for any element, and perhaps also if it does not.
+Guard for_any(const Guard& guard, const Index& element) {
+  return transform(guard, [&](const Index& negative) {
+    const int64_t slope = negative.coefficient(element);
+    if ((negative - element * slope).mentions(element)) return Index(-1);
+    return substitute(negative, {{element, slope < 0 ? element.range().high : 0}});
+  });
+}
+
 // Moves `width` elements from where `digit` is `first`. A vector that its guard cuts goes one by
-// one.
+// one, unless it lies wholly outside.
 Block move_vector(const Transfer& whole, const Index& digit, const Index& first, int width) {
   const Index element = Index::counter("element", width);
   const Transfer each = whole.with({{digit, first + element}});
   const Transfer start = each.with({{element, 0}});
   if (!each.guard.mentions(element)) return start.guarded_move(width);
-  Block singly = repeat(element, each.guarded_move(1));
+  Block singly = only_if(for_any(each.guard, element), repeat(element, each.guarded_move(1)),
+                         start.cleared(width));
   const std::optional<Guard> uncut = throughout(each.guard, element);
   return uncut ? only_if(*uncut, start.move(width), std::move(singly)) : singly;
 }

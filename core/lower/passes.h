@@ -42,12 +42,15 @@ Kernel stage_stores(Kernel kernel);
 // The C++ compiler can keep such a tile in registers from its load to its store.
 Kernel separate_whole_tiles(Kernel kernel);
 
+// Likewise gives the steps of a GPU's loop that need no mask their own copy of its body. Usually
+// only the last step is ragged, and its masks would cost every step a third of its instructions.
+Kernel separate_whole_steps(Kernel kernel);
+
 // Turns tile statements into each thread's own loops, guards, vector moves and shuffles.
 Kernel distribute(Kernel kernel);
 
-// In a realigned kernel, keeps the tests for edges off the common path. An unrolled loop is cut
-// into the runs over which ranges prove the same tests. A vector that moves by elements is tested
-// once, and each element only if that fails.
+// If a kernel is realigned, or knows how short its rows may be, keeps the tests for edges off the
+// common path. An unrolled loop is cut into the runs over which ranges prove the same tests.
 Kernel peel_edges(Kernel kernel);
 
 // In a realigned kernel, loads the vectors that an edge cuts after all the whole ones near them. To
@@ -60,7 +63,8 @@ Kernel split_positions(Kernel kernel);
 
 // Gives each buffer the alignment that its widest access needs. Buffers whose lives do not meet
 // then share storage, whatever their dtypes: registers always, and shared memory where a barrier
-// already lies between the lives.
+// already lies between the lives. A narrow tile that moves only by elements is left loose, unless
+// it is large and must wait packed: to pack an element a warp must wait for its load.
 Kernel assign_storage(Kernel kernel);
 
 // Names each division by a run-time size, as far out as it can go. With 32-bit indices and a

@@ -40,20 +40,13 @@ std::vector<bool> outcomes_at(const std::vector<Index>& tests, const Index& vari
   return outcomes;
 }
 
-// Arithmetic keeps its tests, as selects. The CUDA compiler does not interleave the work on both
-// sides of a branch, so a whole tile of floats would be live across it: cross-entropy over 50257
-// spilled 408 bytes so.
-bool is_guarded_move(const Block& body) {
-  return body.size() == 1 && std::holds_alternative<If>(body[0].kind()) &&
-         !any_statement(body,
-                        [](const Statement& s) { return std::holds_alternative<For>(s.kind()); });
-}
+bool computes(const Statement& statement) { return std::holds_alternative<Let>(statement.kind()); }
 
 class Peeler {
  public:
   explicit Peeler(LocalId first_free) : next_local_(first_free) {}
 
-  // What an If does otherwise is rare, and stays as it is.
+  // The moves that an If makes otherwise are rare, and stay as they are.
   void rewrite(Block& block) {
     for (Statement& statement : std::exchange(block, {})) {
       auto* loop = std::get_if<For>(&statement.kind());
@@ -62,7 +55,11 @@ class Peeler {
         continue;
       }
       if (loop != nullptr) rewrite(loop->body);
-      if (auto* branch = std::get_if<If>(&statement.kind())) rewrite(branch->then);
+      if (auto* branch = std::get_if<If>(&statement.kind())) {
+        rewrite(branch->then);
+        if (any_statement(branch->otherwise, computes)) rewrite(branch->otherwise);
+      }
+      if (auto* roles = std::get_if<Roles>(&statement.kind())) rewrite(roles->compute);
       block.push_back(std::move(statement));
     }
   }
@@ -74,7 +71,6 @@ class Peeler {
       return std::abs(test.coefficient(loop.variable)) > 1;
     };
     if (std::ranges::any_of(tests, strides)) return in_runs(loop, tests);
-    if (!tests.empty() && is_guarded_move(loop.body)) return whole_or_cut(loop, tests);
     rewrite(loop.body);
     return {std::move(loop)};
   }
@@ -94,20 +90,6 @@ class Peeler {
       append(block, repeat(step, std::move(body)));
     }
     return block;
-  }
-
-  // The loop moves a vector one element at a time.
-  Block whole_or_cut(const For& loop, const std::vector<Index>& tests) {
-    Guard each;
-    for (const Index& test : tests) each = each & Guard::less(test, 0);
-    const std::optional<Guard> is_whole =
-        each.never() ? std::nullopt : throughout(each, loop.variable);
-    if (!is_whole) return {loop};
-    Block untested = copy(loop.body, [&](const Guard& guard) {
-      return transform(guard,
-                       [&](const Index& test) { return test.mentions(loop.variable) ? -1 : test; });
-    });
-    return only_if(*is_whole, repeat(loop.variable, std::move(untested)), {loop});
   }
 
   // A copy with locals of its own, and without the branches that its new guards decide.
@@ -152,7 +134,10 @@ class Peeler {
 }  // namespace
 
 Kernel peel_edges(Kernel kernel) {
-  if (kernel.is_realigned) Peeler(first_free_local(kernel.body)).rewrite(kernel.body);
+  const auto is_never_short = [](const Index& size) { return size.range().low > 1; };
+  if (kernel.is_realigned || std::ranges::any_of(kernel.sizes, is_never_short)) {
+    Peeler(first_free_local(kernel.body)).rewrite(kernel.body);
+  }
   return kernel;
 }
 

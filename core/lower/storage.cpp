@@ -7,6 +7,9 @@
 namespace wf {
 namespace {
 
+// Of a tile that waits between phases. More would take too many registers, unless they are packed.
+constexpr int64_t kMostLooseElements = 32;
+
 void infer_alignments(Kernel& kernel) {
   std::vector<int> widest(kernel.buffers.size());  // bytes
   for_each_statement(kernel.body, [&](const Statement& statement) {
@@ -20,6 +23,9 @@ void infer_alignments(Kernel& kernel) {
           need(move.to, bytes_of(move));
           need(move.from, bytes_of(move));
         },
+        [&](const FragmentMove& move) {
+          for (const BufferId id : {move.to, move.from}) need(id, kMaxAccessBytes);
+        },
         [&](const AsyncMove& move) { need(move.to, bytes_of(move)); },
         [&](const BulkMove& move) { need(move.to, kBulkAlignment); },
         [&](const TensorMove& move) { need(move.to, kBoxAlignment); }, [](const auto&) {});
@@ -29,6 +35,33 @@ void infer_alignments(Kernel& kernel) {
     buffer.alignment =
         buffer.is_swizzled ? kSwizzleBytes : std::max(widest[id], size_of(buffer.dtype));
   }
+}
+
+void drop_packing(const Kernel& kernel, Block& block) {
+  std::erase_if(block, [&](const Statement& statement) {
+    const auto* keep = std::get_if<KeepPacked>(&statement.kind());
+    return keep != nullptr && kernel.buffers[keep->buffer].is_loose;
+  });
+  for (Statement& statement : block) {
+    for (Block* inner : inner_blocks(statement)) drop_packing(kernel, *inner);
+  }
+}
+
+// Masks stay packed. If the CUDA compiler sees that a step's stores and sums share one, it moves
+// the sums past the stores, and norm backward over 32768 spills 368 bytes.
+void loosen(Kernel& kernel) {
+  for (Buffer& buffer : kernel.buffers) {
+    const int bytes = size_of(buffer.dtype);
+    buffer.is_loose = buffer.space == Space::Registers && bytes < 4 && buffer.alignment == bytes &&
+                      buffer.dtype != DType::Bool;
+  }
+  for_each_statement(kernel.body, [&](const Statement& statement) {
+    const auto* keep = std::get_if<KeepPacked>(&statement.kind());
+    if (keep != nullptr && kernel.buffers[keep->buffer].size > kMostLooseElements) {
+      kernel.buffers[keep->buffer].is_loose = false;
+    }
+  });
+  drop_packing(kernel, kernel.body);
 }
 
 // Lives are taken over the kernel's outermost statements, since a loop's steps may overlap in
@@ -103,7 +136,7 @@ class RegisterAllocator {
     }
     for (const auto& [id, life] : lives_in(block)) {
       const Buffer& buffer = kernel_.buffers[id];
-      if (buffer.space != Space::Registers || buffer.storage) continue;
+      if (buffer.space != Space::Registers || buffer.storage || buffer.is_loose) continue;
       if (std::holds_alternative<Roles>(block[life.first].kind())) continue;
       const auto loop = carried.find(life.first);
       if (life.first == life.last && loop != carried.end() && !loop->second.contains(id)) continue;
@@ -156,6 +189,7 @@ class RegisterAllocator {
 
 Kernel assign_storage(Kernel kernel) {
   infer_alignments(kernel);
+  loosen(kernel);
   SharedPlacer(kernel).place_all();
   RegisterAllocator(kernel).allocate(kernel.body);
   return kernel;

@@ -18,14 +18,23 @@ constexpr int kThreads = 256;
 // Of loads in flight for each thread.
 constexpr int kIdealWords = 32;
 constexpr int kMostUnroll = 8;
+constexpr int kMostLongUnroll = 16;  // of vectors that are one word, or of a moment
+// Of a block that is narrow or has a multiprocessor to itself. On an H200, summing float32 columns
+// of 9 takes 1.19 x copy with 16 x 32 threads.
+constexpr int kManyThreads = 512;
+// With fewer threads than this on each multiprocessor, each takes fewer columns.
+constexpr int kBusyThreads = 128;
+// Narrow blocks go down this many rows sooner than a second kernel could start.
+constexpr int kRowsWorthSplitting = 1024;
 // Of results that a thread brings to an exchange. With more it spills.
 constexpr int kMostResultWords = 32;
 // A moment keeps three numbers for each column. On an H100, batch norm takes 1.76 x copy with 4
 // columns for a thread, and 2.09 with 8.
 constexpr int kMomentGroup = 4;
-// Lanes side by side along the columns: a warp touches runs of 512 bytes, or 128 if blocks are few.
+// Lanes side by side along the columns: a warp touches runs of 512 bytes, or less if blocks are
+// few.
 constexpr int kMostLanes = 32;
-constexpr int kFewestLanes = 8;
+constexpr int kLineBytes = 128;
 
 AxisSet folded_axes(const Region& region) { return region.reduced_sets()[0]; }
 
@@ -48,9 +57,11 @@ std::optional<std::string> decline(const Region& region, const Target& /*target*
   return sets == 0 ? "it has no reduction" : "its reductions fold different axes";
 }
 
-Leeway leeway_of(const Region& region) {
+Leeway leeway_of(const Region& region, const Pins& pins) {
   const AxisSet folded = folded_axes(region);
   if (folds_fastest(region)) return {folded, folded == region.fastest_axis()};
+  // On an H200, summing float32 columns of 197 takes 1.11 x copy by elements, and 1.34 flat.
+  if (!pins.realign && element_bytes(region, *region.accesses()[0]) >= 4) return {};
   return {region.all_axes() & ~folded, true};
 }
 
@@ -87,14 +98,24 @@ BlockShape choose_threads(const Region& region, const Target& target, const Sche
     const int x = covering(ceil_div(steps, schedule.vector), kThreads);
     return {x, std::max(covering(groups, kThreads / x), kWarpSize / x), 1};
   }
-  const AxisSet along = schedule.realign == Realign::Flat ? ~folded : side_by_side(region);
-  int x = covering(ceil_div(region.points(along).constant(), *schedule.group), kMostLanes);
-  while (x > kFewestLanes && groups / x < target.multiprocessors && steps >= 2 * kThreads / x)
-    x /= 2;
-  const bool has_room =
-      int64_t{4} * kThreads * result_words(region, schedule) <= target.shared_bytes / 2;
-  const int y = has_room ? covering(steps, kThreads / x) : 1;
-  return {std::max({x, covering(groups, kThreads / y), kWarpSize / y}), y, 1};
+  // Flat vectors come round to the start of a row after as many as it has elements.
+  const int64_t side = region.points(side_by_side(region)).constant();
+  int x = covering(schedule.realign == Realign::Flat ? side : ceil_div(side, *schedule.group),
+                   kMostLanes);
+  const int lane_bytes = *schedule.group * element_bytes(region, *region.accesses()[0]);
+  const auto is_idle = [&] { return 4 * groups / x < 3 * target.multiprocessors; };
+  const auto should_narrow = [&] {
+    if (x * lane_bytes > kLineBytes) return 2 * groups / x < 3 * int64_t{target.multiprocessors};
+    return x * lane_bytes > kSectorBytes && is_idle();
+  };
+  while (x > 1 && should_narrow() && steps >= 2 * kThreads / x) x /= 2;
+  const int words = result_words(region, schedule);
+  const bool may_grow = (x < kMostLanes || is_idle()) && words <= kMostResultWords / 4;
+  const int threads = may_grow && steps * x >= kManyThreads ? kManyThreads : kThreads;
+  const bool has_room = int64_t{4} * threads * words <= target.shared_bytes / 2;
+  const int y = has_room ? covering(steps, threads / x) : 1;
+  const int most_x = is_idle() ? 1 : kThreads / y;
+  return {std::max({x, covering(groups, std::max(most_x, 1)), kWarpSize / y}), y, 1};
 }
 
 void check_threads(const BlockShape& threads) {
@@ -125,26 +146,55 @@ std::vector<Span> spans_of(const Region& region, const Schedule& schedule) {
           {kept & ~across, "plane", {}, Walk::Blocks}};
 }
 
+// `vector`, or less if the card would have too few threads.
+int narrow_to_fill(const Region& region, const Target& target, int vector, const Pins& pins) {
+  if (folds_fastest(region) || pins.vector || pins.group || pins.ring.is_buffered()) return vector;
+  const AxisSet folded = folded_axes(region);
+  const int64_t threads =
+      region.points(~folded).constant() * ceil_div(region.points(folded).constant(), kMostUnroll);
+  const int bytes = element_bytes(region, *region.accesses()[0]);
+  while (vector > 1 && vector * bytes > 4 &&
+         threads / vector < int64_t{kBusyThreads} * target.multiprocessors) {
+    vector /= 2;
+  }
+  return vector;
+}
+
+int choose_unroll(const Region& region, Schedule schedule) {
+  const AxisSet folded = folded_axes(region);
+  const bool scans = has_scan_along(region, folded);
+  const std::vector<const Access*> loads = streamed_loads(region);
+  int words = words_per_vector(region, loads, schedule.vector);
+  int most = words == 1 && !folds_fastest(region) ? kMostLongUnroll : kMostUnroll;
+  if (goes_over_twice(region)) {
+    // A moment divides once in each step. On an H200, batch norm takes 2.03 x copy with 16 rows and
+    // 2.13 with 8. Beside other loads they would not fit, since the elements wait unpacked.
+    const bool is_alone =
+        loads.size() == 1 && !scans && !folds_fastest(region) && schedule.realign == Realign::None;
+    if (is_alone) most = kMostLongUnroll;
+    words = std::max(words, is_alone ? schedule.vector / 2 : schedule.vector);
+  }
+  words = words * *schedule.group / (folds_fastest(region) ? 1 : schedule.vector);
+  schedule.unroll = std::min(std::clamp(kIdealWords / words, 1, most),
+                             covering(region.points(folded).constant(), most));
+  while (scans && schedule.unroll > 1 && result_words(region, schedule) > kMostResultWords) {
+    schedule.unroll /= 2;
+  }
+  return schedule.unroll;
+}
+
 Choice choose(const Region& region, const Target& target, const Pins& pins) {
   // Every axis counts, so that no vector hangs over the end of one row and into the next part.
-  const Vectors vectors = choose_vectors(region, region.all_axes(), leeway_of(region), pins);
+  const Vectors vectors = choose_vectors(region, region.all_axes(), leeway_of(region, pins), pins);
   Schedule schedule{.family = Family::Column,
                     .vector = narrow_to_group(region, vectors.width, pins),
                     .realign = vectors.realign,
                     .lookahead = pins.lookahead.value_or(0)};
-  const int natural = folds_fastest(region) ? 1 : schedule.vector;
-  schedule.group = pins.group.value_or(natural);
-  int words = words_per_vector(region, streamed_loads(region), schedule.vector);
-  // A moment goes over a step's elements twice, and they wait unpacked.
-  if (goes_over_twice(region)) words = std::max(words, schedule.vector);
-  words = words * *schedule.group / natural;
-  schedule.unroll = pins.unroll.value_or(
-      std::min(std::clamp(kIdealWords / words, 1, kMostUnroll),
-               covering(region.points(folded_axes(region)).constant(), kMostUnroll)));
-  while (!pins.unroll && schedule.unroll > 1 && result_words(region, schedule) > kMostResultWords &&
-         has_scan_along(region, folded_axes(region))) {
-    schedule.unroll /= 2;
+  if (schedule.realign == Realign::None) {
+    schedule.vector = narrow_to_fill(region, target, schedule.vector, pins);
   }
+  schedule.group = pins.group.value_or(folds_fastest(region) ? 1 : schedule.vector);
+  schedule.unroll = pins.unroll ? *pins.unroll : choose_unroll(region, schedule);
   if (pins.threads) check_threads(*pins.threads);
   schedule.threads = pins.threads.value_or(choose_threads(region, target, schedule));
   if (!pins.threads && thread_count(schedule.threads) == kWarpSize)
@@ -153,18 +203,32 @@ Choice choose(const Region& region, const Target& target, const Pins& pins) {
 }
 
 int count_parts(const Region& region, const Target& target, const Pins& pins) {
-  // On a card of one multiprocessor no block is narrowed to fill it, which is the parts' job.
+  const AxisSet folded = folded_axes(region);
+  const bool is_short = region.points(folded).constant() <= kRowsWorthSplitting;
+  if (is_short && !folds_fastest(region)) return 1;
+  // On a card with no multiprocessor nothing is narrowed to fill it, which is the parts' job.
   Target single = target;
-  single.multiprocessors = 1;
+  single.multiprocessors = 0;
   int64_t blocks = 1;
   const Schedule schedule = choose_schedule(Family::Column, region, single, pins).schedule;
   for (const Span& span : spans_of(region, schedule)) {
     if (span.walk != Walk::Blocks) continue;
     blocks *= ceil_div(region.points(span.axes).constant(), span.share.elements());
   }
-  const int each = schedule.ring.is_buffered() ? resident_blocks(region, target, schedule)
-                                               : kBlocksForEachMultiprocessor;
-  return choose_parts(region, folded_axes(region), blocks, target, each);
+  if (schedule.ring.is_buffered()) {
+    return choose_parts(region, folded, blocks, target, resident_blocks(region, target, schedule));
+  }
+  // These take so many registers that half as many blocks fit.
+  const bool is_heavy = schedule.realign == Realign::Flat ||
+                        (goes_over_twice(region) && schedule.unroll > kMostUnroll);
+  const int threads = std::max(kThreads, thread_count(schedule.threads)) * (is_heavy ? 2 : 1);
+  const int each = std::max(1, kBlocksForEachMultiprocessor * kThreads / threads);
+  const int parts = choose_parts(region, folded, blocks, target, each);
+  if (parts == 1 || folds_fastest(region) || schedule.realign == Realign::Skew) return parts;
+  // A block's columns run on from one part into the next, so none is left half empty.
+  const int64_t tile = int64_t{schedule.threads[0]} * *schedule.group;
+  const int64_t filled = parts * blocks * tile / region.points(~folded).constant();
+  return useful_parts(region, folded, std::min<int64_t>(filled, kMaxSplit / kMaxAccessBytes));
 }
 
 std::optional<Split> split(const Region& region, const Target& target, const Pins& pins) {

@@ -23,7 +23,7 @@ void add_detours(Kernel& kernel,
       kernel.body.push_back(std::move(statement));
       continue;
     }
-    const auto& [layout, address, guard, place, own_place, has_place] = *detour;
+    const auto& [layout, address, guard, place, own_place, has_place, is_filled] = *detour;
     const DType dtype = kernel.buffers[copy->to].dtype;
     const BufferId moved = kernel.add_tile("moved", dtype, layout);
     const BufferId shared = kernel.add_shared("detour", dtype, layout.size());
@@ -33,7 +33,7 @@ void add_detours(Kernel& kernel,
       reads.emplace_back(Copy{copy->to, shared, own_place, has_place});
     } else {
       kernel.body.emplace_back(Copy{shared, copy->from, own_place, has_place});
-      kernel.body.emplace_back(Copy{moved, shared, place, has_place.always() ? Guard() : guard});
+      kernel.body.emplace_back(Copy{moved, shared, place, is_filled});
       kernel.body.emplace_back(Copy{copy->to, moved, address, guard, {}, copy->combine});
     }
   }

@@ -17,6 +17,7 @@ struct Detour {
   // The same place in terms of the computing tile's axes, for the elements that have one.
   Index own_place;
   Guard has_place;
+  Guard is_filled;  // whether the computing tile has an element for `place`
 };
 
 // `detour_for` is asked about each load and store of global memory that has no bindings. The kernel

@@ -124,9 +124,10 @@ int choose_cluster(const Target& target, const Pins& pins, int fallback) {
 }
 
 Exchange choose_exchange(const Region& region, const Pins& pins) {
-  if (pins.exchange != Exchange::Mbarrier) return Exchange::Barrier;
+  if (pins.exchange == Exchange::Barrier) return Exchange::Barrier;
   for (const RegionNode& node : region.nodes) {
     if (!is_fold(node) || size_of(node.dtype) >= kSmallestAsyncBytes) continue;
+    if (!pins.exchange) return Exchange::Barrier;
     fail(ErrorCode::Schedule,
          "schedule: exchange=mbarrier moves {} bytes or more, and a fold here gives {}; try "
          "exchange=barrier",

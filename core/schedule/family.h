@@ -17,6 +17,9 @@ namespace wf {
 // That keep a multiprocessor's loads in flight, without rings.
 constexpr int kBlocksForEachMultiprocessor = 4;
 
+// The least that memory moves.
+constexpr int kSectorBytes = 32;
+
 struct Choice {
   Schedule schedule;
   Facts facts;
@@ -97,7 +100,7 @@ int words_per_result(const Region& region, AxisSet axes);
 // The pinned cluster, which the target must allow, or else `fallback`.
 int choose_cluster(const Target& target, const Pins& pins, int fallback);
 
-// For a kernel with clusters: the pinned one, which its folds must allow, or else the barrier.
+// For a kernel with clusters: mbarriers, if the folds allow them and the barrier is not pinned.
 Exchange choose_exchange(const Region& region, const Pins& pins);
 
 // The parts to cut `axes` into, so that a kernel which has `blocks` without them comes to `each`

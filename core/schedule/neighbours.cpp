@@ -76,6 +76,9 @@ std::vector<PinWords> neighbours_of(const Schedule& schedule, const Target& targ
     if (schedule.resident) add_residents(all, *schedule.resident);
     add_scaled(all, "cluster", schedule.cluster);
     add_rings(all, schedule.ring);
+    if (schedule.family == Family::RowColumn && schedule.lookahead) {
+      all.push_back({{"lookahead", schedule.lookahead == 0 ? "1" : "0"}});
+    }
     if (schedule.ping_pong) all.push_back({{"ping_pong", *schedule.ping_pong ? "false" : "true"}});
     // Rows that are whole vectors as they lie have nothing to gain.
     if (schedule.realign && (schedule.realign != Realign::None || schedule.vector <= 2)) {

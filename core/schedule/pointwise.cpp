@@ -2,7 +2,6 @@
 // by many rows, as the angles of RoPE are by the heads, a thread unrolls over those rows and loads
 // the table once.
 #include <algorithm>
-#include <bit>
 
 #include "core/schedule/family.h"
 #include "core/schedule/rings.h"
@@ -22,6 +21,7 @@ constexpr int kGatherBytes = 96;
 constexpr int kMostUnroll = 8;
 // RoPE takes 1.30 x copy with one row, 1.04 with two, 1.05 with four and 1.09 with eight.
 constexpr int kRowsForEachTable = 2;
+constexpr int kMostRowShare = 4;  // of the bytes that stream
 // Below this many blocks for each multiprocessor, more threads beat more work for each.
 constexpr int kBlocksToUnroll = 16;
 // Persistent blocks are few, so each takes more at a time.
@@ -33,14 +33,23 @@ std::optional<std::string> decline(const Region& region, const Target& /*target*
   return "it has a reduction or a scan";
 }
 
-// The axes along which some table repeats. A single row, such as a bias, stays in the L1 cache.
+// The axes along which some table repeats. A single row, such as a bias, stays in the L1 cache, and
+// counts only with many others, as in a batch norm.
 AxisSet repeating_axes(const Region& region) {
+  int streamed_bytes = 0;
+  int row_bytes = 0;
   for (const Access* load : region.loads()) {
     const AxisSet axes = region.axes_of(load->address);
-    const bool is_table = (axes & region.fastest_axis()) != 0 && !std::has_single_bit(axes);
-    if (is_table && axes != region.all_axes()) return region.all_axes() & ~axes;
+    if (axes == region.all_axes()) {
+      streamed_bytes += element_bytes(region, *load);
+    } else if (axes == region.fastest_axis()) {
+      row_bytes += element_bytes(region, *load);
+    } else if (axes & region.fastest_axis()) {
+      return region.all_axes() & ~axes;
+    }
   }
-  return 0;
+  const bool has_many_rows = streamed_bytes > 0 && row_bytes > kMostRowShare * streamed_bytes;
+  return has_many_rows ? region.all_axes() & ~region.fastest_axis() : 0;
 }
 
 AxisSet repeating_axes(const Region& region, const Schedule& schedule) {

@@ -288,7 +288,7 @@ Choice choose_schedule(Family family, const Region& region, const Target& target
   if (!pins.ring.buffering && !pins.ring.load && !pins.lookahead && may_choose &&
       gains_from_ring(region, target, schedule)) {
     const bool is_small = schedule.threads[0] == thread_count(schedule.threads) &&
-                          schedule.threads[0] <= kMostThreadsToSpecialize;
+                          schedule.threads[0] <= kMostThreadsToSpecialize && schedule.cluster <= 1;
     pins.ring.buffering = is_small ? Buffering::WarpSpecialized : Buffering::Pipelined;
   }
   schedule.ring = pins.ring;
@@ -313,8 +313,10 @@ int resident_blocks(const Region& region, const Target& target, const Schedule& 
   if (ring.registers || gpu_rules_of(schedule.family).chooses_ring) return 1;
   const int64_t shared =
       shared_bytes(region, schedule, ring_is_in_registers(ring) ? 0 : *ring.stages);
+  const int threads = thread_count(schedule.threads) + (ring.is_specialized() ? kWarpGroupSize : 0);
+  const auto words = static_cast<int>(block_registers(region, schedule) / threads);
   const int64_t fitting =
-      std::min(target.registers / block_registers(region, schedule), target.shared_bytes / shared);
+      std::min<int64_t>(blocks_that_fit(target, threads, words), target.shared_bytes / shared);
   return static_cast<int>(std::clamp<int64_t>(fitting, 1, kBlocksForEachMultiprocessor));
 }
 

@@ -1,6 +1,7 @@
 // The row family: folds over the fastest axes, whose results may be used across the row. Between
 // phases a row waits in registers or in shared memory, of one block or a cluster, or is read again.
 #include <algorithm>
+#include <array>
 
 #include "core/error.h"
 #include "core/region/dependence.h"
@@ -13,15 +14,27 @@ namespace wf {
 namespace {
 
 constexpr int kFewestThreads = 128;
-constexpr int kLoopThreads = 512;
+constexpr int kLargeBlock = 512;
+// A row takes a cluster once two would not fit in a multiprocessor's registers, and the cluster in
+// which a thread holds this many. On an H200, softmax over 65536 elements takes 1.04 x copy so and
+// 1.21 in one block. Over 131072 it takes 1.03 so, and 1.13 in the shared memory of a cluster.
+constexpr int kClusterThreads = 256;
+constexpr int kClusterWords = 52;
+constexpr int kMostWordsInSmallBlock = 96;
 // A row in shared memory takes a cluster in which this many blocks share a multiprocessor. On an
-// H100, softmax over 131072 elements takes 1.08 x copy so, 1.30 with one block to a multiprocessor,
-// and 1.14 in the registers of a cluster.
+// H100, softmax over 131072 elements takes 1.08 x copy so, and 1.30 with one block to each.
 constexpr int kStashingBlocks = 3;
 constexpr int kStashingThreads = 256;
 // Registers that a thread should fill with the row. On an H100, norms and softmax up to 16384 wide
 // are within 2% of copy speed with 16. With 8 they lose up to 11%, and with 32 up to 3%.
 constexpr int kIdealWords = 16;
+// Registers to compute with beside the row, if it is no more work than an RMS norm or a softmax.
+constexpr int kLightWords = 32;
+constexpr int kMostLightNodes = 16;
+constexpr int kFurtherWords = 8;  // for more work, for a skew and for a cluster, each
+// With fewer threads than this on each multiprocessor, a call's time is that of one thread's work.
+constexpr int kBusyThreads = 512;
+constexpr int kUnrollForFewRows = 2;
 // Of shared memory, for each fold's exchange: a float64 from each warp of a cluster.
 constexpr int64_t kExchangeBytes = 8 * (kMaxThreads / kWarpSize) * kMaxCluster;
 
@@ -81,9 +94,40 @@ std::optional<Split> split(const Region& region, const Target& target, const Pin
   return Split{rows.axes(), stays_whole ? 1 : parts};
 }
 
-std::optional<Choice> in_registers(const Region& region, const Rows& rows, Schedule schedule,
-                                   const Pins& pins) {
-  const int ideal = pins.unroll.value_or(ideal_unroll(region, schedule.vector));
+int64_t row_words(const Rows& rows, int vector) {
+  return ceil_div(rows.length(), int64_t{vector}) * rows.held_words(vector);
+}
+
+bool is_light(const Region& region) { return std::ssize(region.nodes) <= kMostLightNodes; }
+
+int working_words(const Region& region, std::optional<Realign> realign, int cluster) {
+  const std::array burdens = {!is_light(region), realign == Realign::Skew, cluster > 1};
+  return kLightWords + kFurtherWords * static_cast<int>(std::ranges::count(burdens, true));
+}
+
+// The blocks that should share a row which `holding` have the registers for.
+int best_cluster(const Region& region, const Rows& rows, const Target& target,
+                 const Vectors& vectors, int holding) {
+  if (holding == 0 || rows.nested() || stashed_loads(region).empty()) return holding;
+  const int64_t words = row_words(rows, vectors.width);
+  const int64_t working = int64_t{kLargeBlock} * working_words(region, vectors.realign, 1);
+  if (2 * (words + working) <= target.registers) return 1;
+  const int64_t blocks = ceil_div(words, int64_t{kClusterThreads} * kClusterWords);
+  return covering(std::max<int64_t>(blocks, 2), target.max_cluster);
+}
+
+std::optional<Choice> in_registers(const Region& region, const Rows& rows, const Target& target,
+                                   Schedule schedule, Pins pins) {
+  int ideal = ideal_unroll(region, schedule.vector);
+  const int64_t threads = region.points(region.all_axes()).constant() / schedule.vector / ideal;
+  if (threads < int64_t{kBusyThreads} * target.multiprocessors) ideal = kUnrollForFewRows;
+  const int64_t words = row_words(rows, schedule.vector) / *schedule.cluster / kClusterThreads;
+  if (schedule.cluster > 1 && !rows.nested() && !pins.threads && !pins.unroll &&
+      !pins.ring.is_buffered() && words >= kIdealWords && words <= kMostWordsInSmallBlock &&
+      words / rows.held_words(schedule.vector) < kMaxUnroll) {
+    pins.threads = {kClusterThreads, 1, 1};
+  }
+  ideal = pins.unroll.value_or(ideal);
   const std::optional<Arrangement> best =
       rows.best(schedule.vector, *schedule.cluster, ideal, pins);
   if (!best) return std::nullopt;
@@ -129,6 +173,10 @@ std::optional<Choice> in_shared(const Region& region, const Rows& rows, const Ta
          bytes() > target.shared_bytes / kStashingBlocks) {
     *schedule.cluster *= 2;
   }
+  if (!pins.threads && bytes() > target.shared_bytes / 2) {
+    schedule.threads = {kLargeBlock, 1, 1};
+    if (bytes() > target.shared_bytes) schedule.threads = {kStashingThreads, 1, 1};
+  }
   if (bytes() <= target.shared_bytes)
     return Choice{schedule, rows.facts(schedule.vector, in_whole_steps(rows, schedule))};
   if (pins.resident != Resident::Shared) return std::nullopt;
@@ -146,17 +194,25 @@ Choice choose_residence(const Region& region, const Target& target, const Vector
   // The parts of a row change with its length, and are read once.
   const bool is_part = pins.split.value_or(1) > 1;
   const bool must_hold = rows.nested() || pins.resident == Resident::Registers;
+  const bool is_free = !pins.ring.is_buffered() && pins.cluster.value_or(kMaxCluster) >= holding;
+  const int wanted = is_free ? best_cluster(region, rows, target, vectors, holding) : holding;
   Schedule schedule{.family = Family::Row,
                     .vector = vector,
-                    .cluster = choose_cluster(target, pins, must_hold ? std::max(holding, 1) : 1),
+                    .cluster = choose_cluster(target, pins, std::max(wanted, 1)),
                     .ring = pins.ring,
                     .realign = vectors.realign};
 
   const bool may_hold = pins.resident.value_or(Resident::Registers) == Resident::Registers;
   const bool has_room = least_ring_bytes(region, pins.ring, rows.length() * pins.ring.groups()) <=
                         target.shared_bytes;
-  if (may_hold && (must_hold || (holding == 1 && !is_part && has_room))) {
-    if (std::optional<Choice> choice = in_registers(region, rows, schedule, pins)) return *choice;
+  // Much work on a long row spills. Cross-entropy over 128256 takes 1.54 x copy in registers on an
+  // H200, and 1.39 in shared memory, where a skewed row is slower.
+  const bool suits_cluster = is_free && (is_light(region) || vectors.realign == Realign::Skew);
+  const bool should_hold = !is_part && has_room && (holding == 1 || (holding > 1 && suits_cluster));
+  if (may_hold && (must_hold || should_hold)) {
+    if (std::optional<Choice> choice = in_registers(region, rows, target, schedule, pins)) {
+      return *choice;
+    }
   }
   if (rows.nested()) {
     rows.refuse_to_hold("resident=registers, as nested reductions are,", vector, *schedule.cluster,
@@ -167,6 +223,7 @@ Choice choose_residence(const Region& region, const Target& target, const Vector
                         "try resident=reread");
   }
 
+  schedule.cluster = pins.cluster.value_or(1);
   schedule.unroll = pins.unroll.value_or(ideal_unroll(region, vector));
   const bool should_stash =
       !is_part && !reduces_everything(region, rows) && !stashed_loads(region).empty();
@@ -175,7 +232,7 @@ Choice choose_residence(const Region& region, const Target& target, const Vector
       return *choice;
   }
   schedule.resident = Resident::Reread;
-  schedule.threads = pins.threads.value_or(BlockShape{kLoopThreads, 1, 1});
+  schedule.threads = pins.threads.value_or(BlockShape{kLargeBlock, 1, 1});
   return {schedule, {vector}};
 }
 
@@ -209,6 +266,19 @@ Carried carried(const Region& region, const Schedule& schedule) {
           .rings = schedule.resident == Resident::Reread ? most_passes(region) : 1};
 }
 
+// Left to itself, the CUDA compiler spends registers on a long row until only one block fits.
+int resident(const Region& region, const Target& target, const Schedule& schedule) {
+  const Rows rows = rows_of(region, schedule);
+  const int held = rows.held_words(schedule.vector) * schedule.unroll;
+  if (schedule.resident != Resident::Registers || schedule.vector == 1 || rows.nested() ||
+      held <= kIdealWords) {
+    return 0;
+  }
+  const int words = held + working_words(region, schedule.realign, *schedule.cluster);
+  const int blocks = blocks_that_fit(target, thread_count(schedule.threads), words);
+  return blocks > 1 && blocks <= kBlocksForEachMultiprocessor ? blocks : 0;
+}
+
 Kernel program(const Region& region, const Schedule& schedule) {
   const bool stashes = schedule.resident == Resident::Shared;
   const Tiling tiling(region, spans_of(region, schedule), ring_plan_of(schedule));
@@ -220,6 +290,7 @@ Kernel program(const Region& region, const Schedule& schedule) {
 
 }  // namespace
 
-const FamilyRules kRowFamily = {decline, choose, program, split, spans_of, carried};
+const FamilyRules kRowFamily = {decline,  choose,  program, split,
+                                spans_of, carried, nullptr, resident};
 
 }  // namespace wf

@@ -14,12 +14,23 @@ namespace {
 constexpr int kFewestThreads = 256;
 // The totals take as many registers as the row, so a thread holds half of what the row family's do.
 constexpr int kIdealVectors = 2;
+// Rows that move by elements need this many to keep enough loads in flight. On an H200, float32
+// layer norm backward over 1023 takes 1.11 x copy so, and 1.66 skewed.
+constexpr int kIdealElements = 16;
+// A cluster's exchange is shared out over more. Over 16384 it takes 1.07 x copy so.
+constexpr int kIdealVectorsInCluster = 4;
+// The share of a multiprocessor's registers that a block's part of a row and its totals may take.
+constexpr double kResidentShare = 9.0 / 16;
 // That the blocks of a multiprocessor load in one step. With no more, norm backward on an H100
 // takes 1.15 to 1.24 x copy without a ring and 1.05 to 1.07 with one. With 48 KB a ring loses 2%.
-constexpr int kStarvingBytes = 32 << 10;
+constexpr int kStarvingBytes = 40 << 10;
+// A block that is alone has nobody to load while it computes. On an H200, layer norm backward over
+// 11008 takes 1.85 x copy without a ring and 1.13 with one.
+constexpr int kStarvingBytesAlone = 48 << 10;
 // For the addresses of prefetches, or of skewed rows. Without them, layer norm backward spills 96
 // bytes over 768 elements, and 160 over 513.
 constexpr int kAddressWords = 16;
+constexpr int kMostHeldWords = 96;   // for a thread, if it has the choice
 constexpr int kMostTotalWords = 32;  // for one vector of columns
 
 // Elements. With fewer, most of a block is idle.
@@ -78,8 +89,18 @@ int total_words(const Region& region, AxisSet columns, int vector) {
   return vector * words_per_result(region, columns);
 }
 
+// For one vector of a row, with its totals.
+int held_words(const Region& region, const Folds& folds, int vector) {
+  return words_per_vector(region, streamed_loads(region), vector) +
+         total_words(region, folds.columns, vector);
+}
+
 Vectors choose_row_vectors(const Region& region, const Folds& folds, const Pins& pins) {
-  Vectors vectors = choose_vectors(region, folds.rows[0], Rows(region, folds.rows).leeway(), pins);
+  const Rows rows(region, folds.rows);
+  Leeway leeway = rows.leeway();
+  // Each step would wait for the ends of its window, which load after the rest.
+  if (!pins.realign) leeway.skews = false;
+  Vectors vectors = choose_vectors(region, folds.rows[0], leeway, pins);
   while (!pins.vector && vectors.width > 1 &&
          total_words(region, folds.columns, vectors.width) > kMostTotalWords) {
     vectors.width /= 2;
@@ -93,9 +114,12 @@ Rows rows_of(const Region& region, const Folds& folds, const Vectors& vectors) {
 
 int cluster_to_hold(const Region& region, const Target& target, const Folds& folds,
                     const Vectors& vectors) {
-  const int words = words_per_vector(region, streamed_loads(region), vectors.width) +
-                    total_words(region, folds.columns, vectors.width);
-  return rows_of(region, folds, vectors).cluster_to_hold(target, vectors.width, words);
+  const int words = held_words(region, folds, vectors.width);
+  const Rows rows = rows_of(region, folds, vectors);
+  if (rows.nested()) return rows.cluster_to_hold(target, vectors.width, words);
+  const int64_t all = ceil_div(rows.length(), int64_t{vectors.width}) * words;
+  const int64_t blocks = ceil_div(all, static_cast<int64_t>(kResidentShare * target.registers));
+  return blocks <= target.max_cluster ? covering(blocks, target.max_cluster) : 0;
 }
 
 std::optional<std::string> decline(const Region& region, const Target& target) {
@@ -113,34 +137,6 @@ std::optional<std::string> decline(const Region& region, const Target& target) {
     return "its rows and its columns' totals do not fit in registers";
   }
   return std::nullopt;
-}
-
-Choice choose(const Region& region, const Target& target, const Pins& pins) {
-  const Folds folds = *sort_folds(region);
-  const Vectors vectors = choose_row_vectors(region, folds, pins);
-  const Rows rows = rows_of(region, folds, vectors);
-  const int vector = vectors.width;
-  const int holding = cluster_to_hold(region, target, folds, vectors);
-  const int cluster = choose_cluster(target, pins, holding == 0 ? target.max_cluster : holding);
-  const int ideal = pins.unroll.value_or(kIdealVectors);
-  const std::optional<Arrangement> best = rows.best(vector, cluster, ideal, pins);
-  if (!best) rows.refuse_to_hold("family=row_column", vector, cluster, pins, "leave them unpinned");
-
-  const auto width = static_cast<int>(best->width);
-  // Threads that take different rows add up their totals through shared memory.
-  const int64_t thread_bytes = 4 * best->vectors * total_words(region, folds.columns, vector);
-  const int fewest =
-      kFewestThreads * thread_bytes <= target.shared_bytes / 2 ? kFewestThreads : kWarpSize;
-  const Schedule schedule{.family = Family::RowColumn,
-                          .threads = pins.threads.value_or(block_for(width, fewest, pins)),
-                          .vector = vector,
-                          .unroll = pins.unroll.value_or(best->vectors),
-                          .cluster = cluster,
-                          .group = pins.group.value_or(rows_for_each_thread(*best, kIdealVectors)),
-                          .ring = pins.ring,
-                          .realign = vectors.realign,
-                          .lookahead = pins.lookahead.value_or(0)};
-  return {schedule, vectors.add_to(rows.facts(schedule))};
 }
 
 Carried carried(const Region& region, const Schedule& schedule) {
@@ -169,10 +165,76 @@ int blocks_on_multiprocessor(const Region& region, const Target& target, const S
                     kBlocksForEachMultiprocessor);
 }
 
+bool has_few_loads(const Region& region, const Target& target, const Schedule& schedule) {
+  const int blocks = blocks_on_multiprocessor(region, target, schedule);
+  const int bytes = blocks * thread_count(schedule.threads) * step_words(region, schedule) * 4;
+  return schedule.cluster > 1 || bytes <= (blocks == 1 ? kStarvingBytesAlone : kStarvingBytes);
+}
+
+// One thread would issue a copy for each of several rows that do not fill their tile.
 bool starves(const Region& region, const Target& target, const Schedule& schedule) {
-  const int threads =
-      blocks_on_multiprocessor(region, target, schedule) * thread_count(schedule.threads);
-  return schedule.cluster == 1 && threads * step_words(region, schedule) * 4 <= kStarvingBytes;
+  const Rows rows(region, sort_folds(region)->rows, schedule);
+  const Arrangement row = rows.under(schedule);
+  const bool is_one_row = row.width == thread_count(schedule.threads) && schedule.group == 1;
+  const bool is_full =
+      row.width * row.vectors * schedule.vector * *schedule.cluster == rows.length();
+  return (is_one_row || is_full) && has_few_loads(region, target, schedule);
+}
+
+// A ring takes its place where it can. A prefetch for each element is too dear unless the block is
+// alone: on an H200, layer norm backward over 8193 takes 1.76 x copy with it and 2.22 without.
+bool should_look_ahead(const Region& region, const Target& target, const Schedule& schedule) {
+  if (schedule.vector == 1) return blocks_on_multiprocessor(region, target, schedule) == 1;
+  return has_few_loads(region, target, schedule);
+}
+
+int ideal_vectors(const Region& region, const Folds& folds, int vector, int cluster) {
+  const bool is_narrow = vector * element_bytes(region, *region.accesses()[0]) < kMaxAccessBytes;
+  if (!is_narrow && cluster == 1) return kIdealVectors;
+  const int wanted = is_narrow ? kIdealElements / vector : kIdealVectorsInCluster;
+  return std::max(kIdealVectors,
+                  std::min(wanted, kMostHeldWords / held_words(region, folds, vector)));
+}
+
+Choice choose(const Region& region, const Target& target, const Pins& pins) {
+  const Folds folds = *sort_folds(region);
+  const Vectors vectors = choose_row_vectors(region, folds, pins);
+  const Rows rows = rows_of(region, folds, vectors);
+  const int vector = vectors.width;
+  const int holding = cluster_to_hold(region, target, folds, vectors);
+  const int cluster = choose_cluster(target, pins, holding == 0 ? target.max_cluster : holding);
+  const int bytes = vector * element_bytes(region, *region.accesses()[0]);
+  const int natural = ideal_vectors(region, folds, vector, cluster);
+  const std::optional<Arrangement> best = rows.best(
+      vector, cluster, pins.unroll.value_or(natural), pins,
+      rows.nested() || pins.ring.is_buffered() ? std::nullopt
+                                               : std::optional(kSectorBytes / std::max(bytes, 4)));
+  if (!best) rows.refuse_to_hold("family=row_column", vector, cluster, pins, "leave them unpinned");
+
+  const auto width = static_cast<int>(best->width);
+  // Threads that take different rows add up their totals through shared memory.
+  const int64_t thread_bytes = 4 * best->vectors * total_words(region, folds.columns, vector);
+  const int fewest =
+      kFewestThreads * thread_bytes <= target.shared_bytes / 2 ? kFewestThreads : kWarpSize;
+  Schedule schedule{.family = Family::RowColumn,
+                    .threads = pins.threads.value_or(block_for(width, fewest, pins)),
+                    .vector = vector,
+                    .unroll = pins.unroll.value_or(best->vectors),
+                    .cluster = cluster,
+                    .group = pins.group.value_or(
+                        std::min(rows_for_each_thread(*best, natural), kMostGroupedRows)),
+                    .ring = pins.ring,
+                    .realign = vectors.realign,
+                    .lookahead = pins.lookahead.value_or(0)};
+  if (!pins.lookahead && !pins.ring.buffering && should_look_ahead(region, target, schedule))
+    schedule.lookahead = 1;
+  return {schedule, vectors.add_to(rows.facts(schedule))};
+}
+
+// Told that one block is enough, the CUDA compiler spills more than if it is told nothing.
+int resident(const Region& region, const Target& target, const Schedule& schedule) {
+  const int blocks = blocks_on_multiprocessor(region, target, schedule);
+  return blocks > 1 ? blocks : 0;
 }
 
 // As many parts as the card runs at once, so that each block writes its totals only once.
@@ -209,6 +271,6 @@ Kernel program(const Region& region, const Schedule& schedule) {
 }  // namespace
 
 const FamilyRules kRowColumnFamily = {decline,  choose,  program, split,
-                                      spans_of, carried, starves, blocks_on_multiprocessor};
+                                      spans_of, carried, starves, resident};
 
 }  // namespace wf

@@ -20,6 +20,9 @@ constexpr int kMostThreads = 512;
 constexpr int kFewestLanes = 16;
 // The share of a multiprocessor's registers that one row may take. The rest is for computing.
 constexpr int kResidentShare = 2;
+// For each halving of a run below a sector, beside 1 for a halving of the busy lanes. On an H200,
+// float32 norm backward over 17 takes 1.20 x copy with 4 lanes, 1.32 with 2 and 2.01 with 16.
+constexpr double kScatterCost = 0.3;
 
 int next_width(int width) { return width + std::min(width, kWarpSize); }
 
@@ -76,23 +79,30 @@ int Rows::cluster_to_hold(const Target& target, int vector, int words) const {
   return 0;
 }
 
-std::optional<Arrangement> Rows::best(int vector, int cluster, int ideal, const Pins& pins) const {
+std::optional<Arrangement> Rows::best(int vector, int cluster, int ideal, const Pins& pins,
+                                      std::optional<int> sector_lanes) const {
   const int64_t vectors = ceil_div(length(), int64_t{vector} * cluster);
   const int pinned = pins.threads ? thread_count(*pins.threads) / pins.ring.groups() : 0;
   const int widest = pins.threads ? pinned : most_compute_threads(pins.ring) / pins.ring.groups();
   const int most = pins.unroll.value_or(kMaxUnroll);
   std::optional<Arrangement> best;
   double best_cost = 0;
-  for (int width = kFewestLanes; width <= widest; width = next_width(width)) {
+  for (int width = sector_lanes ? 1 : kFewestLanes; width <= widest; width = next_width(width)) {
     const int64_t each = ceil_div(vectors, width);
-    if (pinned % width != 0 || each > most || (best && each < ideal / 2)) continue;
+    const bool is_thin = best && each < ideal / 2 && (!sector_lanes || width > kFewestLanes);
+    if (pinned % width != 0 || each > most || is_thin) continue;
     Arrangement arrangement = arrange(vector, width, cluster);
     const int64_t held = arrangement.vectors;
     if (held > most) continue;
     const double waste = static_cast<double>(held * width) / static_cast<double>(vectors);
-    const auto all = static_cast<double>(held * rows_for_each_thread(arrangement, ideal));
-    const double cost =
+    int rows = rows_for_each_thread(arrangement, ideal);
+    if (sector_lanes) rows = std::min(rows, vector == 1 ? kMostGroupedRows : 1);
+    const auto all = static_cast<double>(held * rows);
+    double cost =
         std::log2(waste) + std::abs(std::log2(all / ideal)) / 4 + (width > kMostThreads ? 0.5 : 0);
+    if (width < sector_lanes && held > 1) cost += kScatterCost * std::log2(*sector_lanes / width);
+    // Fewer lanes must save idle ones, and not by taking many more registers.
+    if (sector_lanes && width < kMostThreads / 2 && 2 * held > 3 * ideal) cost += 1;
     if (best && cost >= best_cost) continue;
     best = std::move(arrangement);
     best_cost = cost;
@@ -126,10 +136,8 @@ Facts Rows::facts(int vector, int64_t most) const {
 Facts Rows::facts(const Schedule& schedule) const {
   const Share share = under(schedule).spans[0].share;
   Facts result = facts(schedule.vector, share.elements());
-  if (schedule.realign == Realign::Skew || schedule.realign == Realign::Staged) {
-    const int64_t step = share.vector * share.threads;
-    result.least = std::max<int64_t>(region_.axes.back().extent.constant() / step * step, 1);
-  }
+  const int64_t step = share.vector * share.threads;
+  result.least = std::max<int64_t>(region_.axes.back().extent.constant() / step * step, 1);
   return result;
 }
 

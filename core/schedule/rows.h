@@ -12,6 +12,9 @@
 
 namespace wf {
 
+// That a thread takes in one step of a loop, unless more are pinned. Each has folds of its own.
+constexpr int kMostGroupedRows = 2;
+
 // How a row lies over `width` threads in each block of a cluster.
 struct Arrangement {
   std::vector<Span> spans;  // for each level
@@ -42,15 +45,17 @@ class Rows {
   int cluster_to_hold(const Target& target, int vector, int words) const;
 
   // The arrangement with the least waste that is near `ideal` vectors for a thread, counting those
-  // of the further rows that a thread can take. It suits the pinned threads and unroll.
-  std::optional<Arrangement> best(int vector, int cluster, int ideal, const Pins& pins) const;
+  // of the further rows that a thread can take. It suits the pinned threads and unroll. If
+  // `sector_lanes` are given, a row may have very few lanes, though fewer than those cost more.
+  std::optional<Arrangement> best(int vector, int cluster, int ideal, const Pins& pins,
+                                  std::optional<int> sector_lanes = {}) const;
   // The narrowest arrangement that holds the row; the block's other threads take other rows.
   Arrangement under(const Schedule& schedule) const;
 
   // A row of one axis shares a kernel with all those up to `most`. One of several is fixed.
   Facts facts(int vector, int64_t most) const;
-  // Likewise for a row in registers. A realigned one, whose edges cost a test for each element,
-  // shares it only with those that end in the same step of the threads.
+  // A row in registers shares it only with those that end in the same step of the threads, so that
+  // the other steps need no test.
   Facts facts(const Schedule& schedule) const;
 
   [[noreturn]] void refuse_to_hold(std::string_view subject, int vector, int cluster,

@@ -10,12 +10,14 @@ namespace wf {
 namespace {
 
 constexpr int kFewestThreads = 128;
-// Of its loads, for each thread: what the row family holds of aligned rows.
-constexpr int kIdealBytes = 64;
+// Of its loads, for each thread. On an H200, float32 RMS norm over 33 takes 1.10 x copy with 17
+// elements for a thread, and 1.24 with 9.
+constexpr int kIdealBytes = 96;
 constexpr int kFewestElements = 8;
 constexpr int kMostElements = 32;
-// An estimate, which has not been timed. A row that needs more lanes is long enough to be skewed.
-constexpr int kMostLanes = kWarpSize;
+// A longer row does as well by elements, straight from memory: softmax over 197 takes 1.13 x copy
+// so and 1.19 staged.
+constexpr int kMostLanes = 2;
 
 // Counts through all the region's points in row-major order.
 Index flat_position(const Region& region) {
@@ -127,7 +129,14 @@ void stage_rows(Kernel& kernel, const Region& region, const Tiling& tiling) {
     const Index place = item * vector + within;
     const Guard exists =
         Guard::less(place, count) & Guard::less(first + place, region.points(region.all_axes()));
-    return Detour{layout, offset + first + place, exists, place, position - first, inside};
+    // Rows past the end pass through shared memory like the others, which saves a test for each.
+    return Detour{layout,
+                  offset + first + place,
+                  exists,
+                  place,
+                  position - first,
+                  tiling.inside(~rows.axes),
+                  Guard::less(place, count)};
   });
 }
 

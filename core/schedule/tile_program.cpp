@@ -18,6 +18,7 @@ namespace {
 constexpr BufferId kNoTile = -1;
 // Later tiles stay in registers, or a chain of norms would take time with the square of its length.
 constexpr int kMostPhasesToRepeat = 4;
+constexpr int kMostEarlyBytes = 32;  // of a weight, for each thread
 
 Kernel declare_parameters(const Region& region, const Tiling& tiling) {
   Kernel kernel{
@@ -215,13 +216,16 @@ class TileWriter {
   }
 
   // Whatever comes from far away is asked for before anything waits. What all tiles share is in the
-  // cache, and would only take up registers until its phase.
+  // cache, and on a GPU comes early too if it takes up few registers until its phase.
   void load_early(std::vector<NodeId> nodes) {
     const AxisSet per_tile = tiling_.stepped_axes();
     std::erase_if(nodes, [&](NodeId id) {
       const Load* load = node_as<Load>(id);
-      return load == nullptr || placed_[id].phase > 0 ||
-             (per_tile != 0 && (region_.axes_of(load->access.address) & per_tile) == 0);
+      if (load == nullptr || placed_[id].phase > 0) return true;
+      const bool is_small = tiling_.threads > 1 && placed_[id].round == 0 &&
+                            registers_of(id) * size_of(dtype_of(id)) <= kMostEarlyBytes &&
+                            !region_.anchor;
+      return per_tile != 0 && (region_.axes_of(load->access.address) & per_tile) == 0 && !is_small;
     });
     compute(nodes);
   }

@@ -25,7 +25,7 @@ def each_program(*programs):
 
 def fields_of(kernel):
     """Its schedule, with the values that a plan leaves out."""
-    return {"cluster": 1, "split": 1} | kernel.schedule
+    return {"cluster": 1, "split": 1, "exchange": "barrier"} | kernel.schedule
 
 
 def assert_pinned(kernel, schedule):

@@ -232,5 +232,5 @@ def test_precise_maths_uses_no_approximate_division(runner):
     fast, precise = (runner.jit(lambda x: x / x[::-1], math=m) for m in ("fast", "precise"))
     assert_same(precise(x), x / x[::-1])
     assert_close(fast(x), x / x[::-1], ulps=2)
-    assert runner.on_cpu or "div.full" in fast.plan.kernels[0].source
-    assert "div.full" not in precise.plan.kernels[0].source
+    assert runner.on_cpu or "rcp.approx" in fast.plan.kernels[0].source
+    assert "rcp.approx" not in precise.plan.kernels[0].source

@@ -44,7 +44,7 @@ def test_an_exchange_on_mbarriers_gives_the_bits_of_one_on_the_barrier(runner, s
     assert "cluster barrier" not in kernel.ir["tidy"]
     assert_rounded_once(results[0], softmax(x))
     assert_rounded_once(results[1], layer_norm(x))
-    del schedule["exchange"]
+    schedule["exchange"] = "barrier"
     for got, want in zip(results, run_pinned(runner, program, schedule, x)[0], strict=True):
         assert_same(got, want)
 
@@ -108,6 +108,13 @@ def test_it_compiles_to_stores_that_land_later(program, shapes):
     assert "st.async" in kernel.ptx
     assert kernel.ptx.count("barrier.cluster.arrive") == 1
     assert kernel.spill_bytes == 0
+
+
+@pytest.mark.parametrize(("program", "exchange"), [(wf.sum, "mbarrier"), (wf.any, None)])
+def test_a_cluster_waits_on_mbarriers_unless_a_fold_is_too_narrow(program, exchange):
+    function = wf.jit(lambda x: program(x, axis=-1), schedule={"cluster": 2})
+    (kernel,) = function.explain(np.empty((4, 512), F64), target="sm_90a").kernels
+    assert kernel.schedule.get("exchange") == exchange
 
 
 @pytest.mark.parametrize(

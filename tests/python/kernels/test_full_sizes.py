@@ -41,6 +41,8 @@ def scheduled_as(runner, program, *arrays):
     if runner.is_fast:
         return runner.jit(program)
     schedules = [kernel.schedule for kernel in plan_for(program, *arrays).kernels]
+    for schedule in schedules:
+        schedule.pop("launch", None)  # the runner also compiles for sm_80
     return runner.jit(program, schedule=dict(enumerate(schedules)))
 
 

@@ -46,7 +46,7 @@ def test_a_sum_of_gathered_rows_reads_along_the_rows(runner):
     table, ids = lay_out(whole(50, 64)), np.arange(60).reshape(12, 5) * 7 % 50
     function = runner.jit(lambda table, ids: wf.sum(table[ids], axis=1))
     assert_same(function(table, ids), table[ids].sum(1))
-    (kernel,) = function.plan.kernels
+    (kernel,) = function.explain(table, np.tile(ids, (1000, 1)), target="sm_90a").kernels
     assert (kernel.family, kernel.schedule["vector"]) == ("column", 4)
 
 

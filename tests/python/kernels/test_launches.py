@@ -41,11 +41,19 @@ def test_a_dependent_kernel_touches_no_memory_before_it_has_waited():
 
 
 def test_a_leading_kernel_waits_for_nothing_and_keeps_its_loads():
-    first, second, _ = kernels_of({0: {"launch": "leading"}})
+    first, second, _ = kernels_of({1: {"launch": "ordinary"}})
     assert "griddepcontrol.launch_dependents" in first.ptx
     assert "griddepcontrol.wait" not in first.ptx
     assert "ld.global.nc" in first.ptx
     assert "griddepcontrol" not in second.ptx
+
+
+@pytest.mark.parametrize(
+    ("target", "launches"),
+    [("sm_90a", ["leading", "dependent", "dependent"]), ("sm_80", [None, None, None])],
+)
+def test_a_plans_kernels_overlap_where_the_target_allows(target, launches):
+    assert [kernel.schedule.get("launch") for kernel in kernels_of({}, target)] == launches
 
 
 def test_batch_invariance_leaves_the_launch_free():

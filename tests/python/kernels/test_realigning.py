@@ -27,6 +27,7 @@ SKEWED = [
     pins(realign="skew"),
     pins(realign="skew", threads=32, unroll=16),
     pins(realign="skew", vector=2),
+    pins(realign="skew", vector=8),
     pins(realign="skew", resident="registers", cluster=2),
     pins(realign="skew", resident="shared", threads=32, unroll=1),
     pins(realign="skew", resident="shared", threads=32, unroll=1, cluster=3),
@@ -55,7 +56,12 @@ def test_softmax_and_layer_norm_take_odd_rows(runner, schedule, width, dtype):
     assert_rounded_once(weights, softmax(x))
     assert_rounded_once(normed, layer_norm(x) * w.astype(F64))
     if width > 3:
-        vector = schedule.get("vector", 16 // x.itemsize)
+        whole_vector = 16 // x.itemsize
+        vector = (
+            min(schedule.get("vector", 4), whole_vector)
+            if schedule["realign"] == "skew"
+            else whole_vector
+        )
         assert sorted(widest_moves(kernel).values()) == [1, vector, vector, vector]
 
 
@@ -89,7 +95,7 @@ def test_an_odd_row_is_computed_exactly(runner, schedule, program):
     assert_as_in_numpy(runner, program, schedule, whole(9, 301), whole(301))
 
 
-@pytest.mark.parametrize("schedule", [SKEWED[0], SKEWED[4], STAGED[0]])
+@pytest.mark.parametrize("schedule", [SKEWED[0], SKEWED[5], STAGED[0]])
 def test_rows_may_end_anywhere_near_the_end_of_a_tile(runner, schedule):
     for width in [*range(2, 12), *range(122, 135), *range(251, 260)]:
         assert_as_in_numpy(runner, three_phases, schedule, whole(5, width), whole(width))
@@ -113,7 +119,7 @@ def test_one_kernel_takes_a_base_at_any_offset(runner, dtype, shape):
         x[...] = x - wf.max(x, axis=-1, keepdims=True) if x.ndim > 1 else x + x
         return []
 
-    function = pinned_jit(runner, program, {"realign": "skew"})
+    function = pinned_jit(runner, program, {"realign": "skew", "vector": 16 // dtype.itemsize})
     values, sources = whole(*shape).astype(dtype), set()
     for offset in range(1, 16 // dtype.itemsize):
         x = allocate(shape, dtype, offset)
@@ -208,15 +214,17 @@ def explain(program, *shapes, dtype=BF16, **options):
 @pytest.mark.parametrize(
     ("program", "shapes", "realign", "vector"),
     [
-        (programs.softmax, [(65536, 197)], "staged", 8),
-        (programs.softmax, [(4096, 4097)], "skew", 8),
-        (programs.softmax, [(64, 200003)], "skew", 8),
-        (programs.rms_norm, [(4096, 4098), (4098,)], "skew", 8),
+        (programs.softmax, [(1 << 20, 33)], "staged", 8),
+        (programs.softmax, [(4096, 4097)], "skew", 4),
+        (programs.softmax, [(64, 200003)], "skew", 4),
+        (programs.rms_norm, [(4096, 4098), (4098,)], "skew", 4),
         (programs.layer_norm, [(4096, 4097), (4097,), (4097,)], "skew", 4),
         (programs.bias_gelu, [(4096, 4097), (4097,)], "flat", 8),
         (programs.column_sum, [(4099, 4097)], "flat", 8),
         (programs.column_sum, [(1 << 20, 9)], "flat", 8),
-        (programs.rms_norm_backward, [(4099, 4097), (4099, 4097), (4097,), (4099, 1)], "skew", 8),
+        # These are as fast by elements.
+        (programs.rms_norm_backward, [(4099, 4097), (4099, 4097), (4097,), (4099, 1)], None, 1),
+        (programs.softmax, [(65536, 197)], None, 1),
         # Eight bytes are enough, and small tensors need no second kernel or barrier.
         (programs.softmax, [(4096, 4100)], None, 4),
         (programs.softmax, [(16, 197)], None, 1),
@@ -232,7 +240,7 @@ def test_the_heuristics_realign_where_it_pays(program, shapes, realign, vector):
 
 
 @pytest.mark.parametrize("offset", [0, 1])
-@pytest.mark.parametrize("shape", [(4096, 1023), (4100, 1023), (65536, 197)], ids=str)
+@pytest.mark.parametrize("shape", [(4096, 1023), (4100, 1023), (1 << 20, 33)], ids=str)
 @pytest.mark.parametrize("axis", [0, 1])
 def test_a_realigned_schedule_can_be_pinned_as_it_is(offset, shape, axis):
     def first_kernel(**options):
@@ -240,7 +248,7 @@ def test_a_realigned_schedule_can_be_pinned_as_it_is(offset, shape, axis):
         return function.explain(allocate(shape, BF16, offset), target="sm_90a").kernels[0]
 
     kernel = first_kernel()
-    assert "realign" in kernel.schedule or (offset == 1 and shape[1] == 197)
+    assert "realign" in kernel.schedule or (offset == 1 and shape[1] == 33)
     assert first_kernel(schedule={0: kernel.schedule}).source == kernel.source
 
 
@@ -272,7 +280,9 @@ def test_a_fold_that_rows_share_is_not_taken_in_each_rows_own_order():
 
 
 def test_only_a_rows_first_and_last_vectors_are_tested_for_its_ends():
-    (kernel,) = explain(programs.softmax, (64, 50257))
+    (kernel,) = explain(
+        programs.softmax, (64, 50257), schedule={"vector": 8, "realign": "skew", "cluster": 1}
+    )
     assert kernel.schedule["unroll"] == 13
     assert len(re.findall(r"ld\.global\.nc\.[ub]16", kernel.ptx)) <= 2 * 8
 

@@ -39,8 +39,8 @@ def _any(draft):
 
 def _tiled(draft, **chances):
     pins = _some(draft, vector=0.3, unroll=0.5, **chances)
-    if pins.get("cluster", 1) > 1 and draft.chance(0.4):
-        pins["exchange"] = "mbarrier"
+    if pins.get("cluster", 1) > 1 and draft.chance(0.6):
+        pins["exchange"] = "barrier"
     return {"threads": draft.choice(SMALL_BLOCKS), **pins}
 
 
