@@ -183,10 +183,20 @@ def test_a_mixed_call_still_minds_autograd():
         f(x, tensor.requires_grad_())
 
 
+@pytest.mark.parametrize("place", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_an_array_for_a_scalar_input_beside_a_tensor_is_warm(place):
+    graph = wf.Graph()
+    graph.output(graph.input((None,), wf.float32) * graph.scalar())
+    program, x, scale = graph.compile(), torch.ones(4, device=place), np.array(3.0)
+    program(x, scale)
+    assert python_calls_in(program, x, scale) == []
+    torch.testing.assert_close(program(x, scale), 3 * x)
+
+
 @pytest.mark.gpu
-def test_a_numpy_scalar_beside_a_gpu_tensor_is_warm():
-    scale, x = np.array(3, "f4"), torch.ones(4, device="cuda")
-    torch.testing.assert_close(warmed(wf.multiply, scale, x)(scale, x), 3 * x)
+def test_a_traced_array_of_no_axes_is_a_tensor_and_must_be_on_the_gpu():
+    with pytest.raises(wf.Error, match="is on the host, and the call runs on cuda"):
+        wf.jit(wf.multiply)(np.array(3, "f4"), torch.ones(4, device="cuda"))
 
 
 def test_a_function_with_no_arrays_is_still_inlined_once_it_has_run():

@@ -24,7 +24,9 @@ def train_both(name, sizes, device):
         eager, make_batch = MODELS[name](sizes)
     model = copy.deepcopy(eager)
     compiled = compile_for(device, model, simulate=False)
-    optimizers = [torch.optim.SGD(each.parameters(), lr=0.05) for each in (model, eager)]
+    # At one rate for all, a wide model learns its batches at once, and its gradients are then noise.
+    rate = 0.05 * (TINY.width / sizes.width) ** 2
+    optimizers = [torch.optim.SGD(each.parameters(), lr=rate) for each in (model, eager)]
     losses = []
     with torch.device(device):
         batches = [make_batch() for _ in range(2)]
