@@ -132,7 +132,7 @@ Block prefetches(const Kernel& kernel, const Copy& copy, const Transfer& transfe
   const int in_line = kCacheLineBytes / size_of(kernel.buffers[transfer.memory].dtype);
   for (int64_t lane = 0; lane < lanes.size; lane += in_line) {
     const Index index = substitute(transfer.address, {{lanes.variable, lane}});
-    block.emplace_back(Prefetch{transfer.memory, index, *copy.lookahead});
+    block.emplace_back(Prefetch{transfer.memory, index, copy.lookahead});
   }
   return block;
 }

@@ -55,8 +55,8 @@ TEST(Storage, AGroupedReductionsInputIsAlignedForItsVectors) {
 TEST(Storage, ItIsAlignedForTheWidestOfItsBuffersWhicheverComesFirst) {
   for (const bool narrow_first : {true, false}) {
     TileKernel k(kColumns);
-    const BufferId narrow = k.kernel.add_tile("narrow", DType::U8, k.layout);
-    const Map fill{narrow, {{100, DType::U8, Literal{{DType::U8, 7}}}}};
+    const BufferId narrow = k.kernel.add_tile("narrow", DType::Bool, k.layout);
+    const Map fill{narrow, {{100, DType::Bool, Literal{{DType::Bool, 1}}}}};
     const BufferId wide = k.load(0);
     k.kernel.body.emplace_back(Copy{TileKernel::kData, wide, k.start_of(1) + k.layout.number()});
     k.kernel.body.insert(narrow_first ? k.kernel.body.begin() : k.kernel.body.end(), fill);

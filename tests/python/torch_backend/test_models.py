@@ -24,7 +24,7 @@ def train_both(name, sizes, device):
         eager, make_batch = MODELS[name](sizes)
     model = copy.deepcopy(eager)
     compiled = compile_for(device, model, simulate=False)
-    # At one rate for all, a wide model learns its batches at once, and its gradients are then noise.
+    # At the same rate a wide model learns its batches at once, and its gradients are then noise.
     rate = 0.05 * (TINY.width / sizes.width) ** 2
     optimizers = [torch.optim.SGD(each.parameters(), lr=rate) for each in (model, eager)]
     losses = []
