@@ -34,6 +34,12 @@ class Entry:
     refusal: str | None = None  # why a pinned schedule cannot be honoured
     failure: str | None = None
 
+    def note(self, error: Exception, *, is_pinned: bool) -> None:
+        if is_pinned and getattr(error, "code", None) == wf.ErrorCode.SCHEDULE:
+            self.refusal = str(error)
+        else:
+            self.failure = describe(error)
+
 
 @dataclass
 class Result:
@@ -155,10 +161,7 @@ def measure(
             check(results, expected, steps=2 if name == "compile" else 1)
             recordings[name] = record(gpu, function, sets)
         except Exception as error:
-            if name in schedules and getattr(error, "code", None) == wf.ErrorCode.SCHEDULE:
-                entry.refusal = str(error)
-            else:
-                entry.failure = describe(error)
+            entry.note(error, is_pinned=name in schedules)
         result.entries[name] = entry
 
     for name, seconds in take_turns(gpu, recordings).items():

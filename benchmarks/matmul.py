@@ -24,7 +24,7 @@ import torch
 import warpfuse as wf
 
 import programs
-from contest import WARPFUSE, Entry, Kernel, describe, format_pins, peer_function, pins_of
+from contest import WARPFUSE, Entry, Kernel, format_pins, peer_function, pins_of
 from table import line
 from timing import Gpu, Inputs, input_sets, record, take_turns
 from workloads import WORKLOADS, Workload
@@ -123,10 +123,7 @@ def measure(
                 check(function(*sets[0]), exact)
             recordings[name] = record(gpu, function, sets)
         except Exception as error:
-            if name in schedules and getattr(error, "code", None) == wf.ErrorCode.SCHEDULE:
-                entry.refusal = str(error)
-            else:
-                entry.failure = describe(error)
+            entry.note(error, is_pinned=name in schedules)
     for name, seconds in take_turns(gpu, recordings).items():
         entries[name].seconds = seconds
     return entries

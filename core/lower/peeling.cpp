@@ -8,8 +8,6 @@
 namespace wf {
 namespace {
 
-using GuardChange = std::function<Guard(const Guard&)>;
-
 const Guard* guard_of(const Statement& statement) {
   if (const auto* branch = std::get_if<If>(&statement.kind())) return &branch->guard;
   const auto* let = std::get_if<Let>(&statement.kind());
@@ -83,7 +81,7 @@ class Peeler {
       const std::vector<bool> outcomes = outcomes_at(tests, variable, first);
       while (end < extent && outcomes_at(tests, variable, end) == outcomes) ++end;
       const Substitution within = {{variable, Index::variable(variable.name(), {first, end - 1})}};
-      Block body = copy(loop.body, [&](const Guard& guard) { return substitute(guard, within); });
+      Block body = copy(loop.body, within);
       rewrite(body);
       const Index step = Index::counter(variable.name() + (first == 0 ? "" : "_on"), end - first);
       if (first > 0) body.insert(body.begin(), LetIndex{variable, step + first});
@@ -93,13 +91,13 @@ class Peeler {
   }
 
   // A copy with locals of its own, and without the branches that its new guards decide.
-  Block copy(const Block& block, const GuardChange& change) {
+  Block copy(const Block& block, const Substitution& change) {
     Block result;
     for (Statement statement : block) {
       if (const auto* branch = std::get_if<If>(&statement.kind())) {
         Block then = copy(branch->then, change);
-        append(result,
-               only_if(change(branch->guard), std::move(then), copy(branch->otherwise, change)));
+        append(result, only_if(substitute(branch->guard, change), std::move(then),
+                               copy(branch->otherwise, change)));
         continue;
       }
       match(
@@ -111,9 +109,9 @@ class Peeler {
     return result;
   }
 
-  void renew(Let& let, const GuardChange& change) {
+  void renew(Let& let, const Substitution& change) {
     match(
-        let.value, [&](Test& test) { test.guard = change(test.guard); },
+        let.value, [&](Test& test) { test.guard = substitute(test.guard, change); },
         [&](Apply& apply) {
           for (LocalId& operand : apply.operands) rename(operand);
         },

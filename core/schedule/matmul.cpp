@@ -10,6 +10,7 @@
 #include "core/schedule/family.h"
 #include "core/schedule/matmul_cost.h"
 #include "core/schedule/matmul_program.h"
+#include "core/schedule/rings.h"
 
 namespace wf {
 namespace {
@@ -269,11 +270,6 @@ class Chooser {
         cut.ping_pong || as_multiplied(cut.tile).rows % rows_for_two == 0 ? 2 : 1);
   }
 
-  int fewest_stages() const {
-    const int prefetch = pins_.ring.prefetch.value_or(0);
-    return pins_.ring.stages.value_or(std::max({kFewestStages, prefetch + 1, -prefetch}));
-  }
-
   std::optional<std::string> broken_rule(const MatmulCut& cut) const {
     const auto [rows, columns, depth] = as_multiplied(cut.tile);
     const std::string tile = words_of({.tile = cut.tile})[0] +
@@ -307,12 +303,13 @@ class Chooser {
           "of {}; try cluster=1",
           cut.cluster, tile);
     }
-    const int64_t bytes = fewest_stages() * slot_bytes(problem_, cut.tile) + kMbarrierBytes;
+    const int64_t bytes =
+        fewest_stages(pins_.ring) * slot_bytes(problem_, cut.tile) + kMbarrierBytes;
     if (bytes > target_.shared_bytes) {
       return text(
           "{} stages of {} need {} bytes of shared memory, and a block may have {}; try fewer "
           "stages or a smaller tile",
-          fewest_stages(), tile, bytes, target_.shared_bytes);
+          fewest_stages(pins_.ring), tile, bytes, target_.shared_bytes);
     }
     return std::nullopt;
   }
@@ -324,8 +321,8 @@ class Chooser {
         problem_.by_warps ? 0 : kStagedBytes * groups * kWarpGroupSize / kWarpSize;
     const int64_t room = target_.shared_bytes - kMbarrierBytes - staged;
     const auto fitting = static_cast<int>(room / slot_bytes(problem_, cut.tile));
-    ring.stages =
-        ring.stages.value_or(std::max(std::min(fitting, kMostDefaultStages), fewest_stages()));
+    ring.stages = ring.stages.value_or(
+        std::max(std::min(fitting, kMostDefaultStages), fewest_stages(pins_.ring)));
     ring.load = problem_.by_warps ? LoadKind::CpAsync : LoadKind::Tma;
     if (!ring.buffering) {
       ring.buffering = problem_.by_warps ? Buffering::Pipelined : Buffering::WarpSpecialized;

@@ -75,11 +75,6 @@ int64_t shared_bytes(const Region& region, const Schedule& schedule, int stages)
   return carried.rings * stages * slot_bytes(region, schedule) + carried.shared_bytes + kSpareBytes;
 }
 
-int fewest_stages(const RingKeys& pins) {
-  const int prefetch = pins.prefetch.value_or(0);
-  return pins.stages.value_or(std::max({kFewestStages, prefetch + 1, -prefetch}));
-}
-
 void check_combination(const RingKeys& pins) {
   const auto refuse = [](std::string_view keys, std::string_view rule) {
     fail(ErrorCode::Schedule, "schedule: {} apply only {}", keys, rule);
@@ -141,14 +136,17 @@ bool ring_is_in_registers(const RingKeys& ring) {
   return ring.load == LoadKind::Plain && !ring.is_specialized() && ring.cache_in_registers == true;
 }
 
-// For one block, if each thread holds its share of a slot.
-int64_t block_registers(const Region& region, const Schedule& schedule) {
+int block_threads(const Schedule& schedule) {
+  return thread_count(schedule.threads) + (schedule.ring.is_specialized() ? kWarpGroupSize : 0);
+}
+
+// Registers for each thread, if it holds its share of a slot.
+int64_t thread_words(const Region& region, const Schedule& schedule) {
   const RingKeys& ring = schedule.ring;
   const int computing = thread_count(schedule.threads);
   const int64_t held =
       slot_bytes(region, schedule) * (ring_is_in_registers(ring) ? *ring.stages + 1 : 1);
-  return (kWorkingWords + carried_by(region, schedule).words + held / 4 / computing) *
-         (computing + (ring.is_specialized() ? kWarpGroupSize : 0));
+  return kWorkingWords + carried_by(region, schedule).words + held / 4 / computing;
 }
 
 // Unasked, a ring is only for loads that the engine is sure to take.
@@ -184,7 +182,9 @@ void complete(Schedule& schedule, const Region& region, const Target& target,
   // A loader warp needs no early release, and the cache costs its kernel up to 0.07 x copy.
   if (!ring.cache_in_registers) {
     ring.cache_in_registers = !ring.is_specialized();
-    if (block_registers(region, schedule) > target.registers) ring.cache_in_registers = false;
+    if (thread_words(region, schedule) * block_threads(schedule) > target.registers) {
+      ring.cache_in_registers = false;
+    }
   }
   const int resident = resident_blocks(region, target, schedule);
   const int64_t slot = slot_bytes(region, schedule);
@@ -225,6 +225,11 @@ void check_hardware(const Schedule& schedule, const Target& target) {
 }
 
 }  // namespace
+
+int fewest_stages(const RingKeys& pins) {
+  const int prefetch = pins.prefetch.value_or(0);
+  return pins.stages.value_or(std::max({kFewestStages, prefetch + 1, -prefetch}));
+}
 
 bool asks_for_ring(const RingKeys& pins) {
   if (pins.is_buffered() || pins.load > LoadKind::Plain) return true;
@@ -313,10 +318,9 @@ int resident_blocks(const Region& region, const Target& target, const Schedule& 
   if (ring.registers || gpu_rules_of(schedule.family).chooses_ring) return 1;
   const int64_t shared =
       shared_bytes(region, schedule, ring_is_in_registers(ring) ? 0 : *ring.stages);
-  const int threads = thread_count(schedule.threads) + (ring.is_specialized() ? kWarpGroupSize : 0);
-  const auto words = static_cast<int>(block_registers(region, schedule) / threads);
-  const int64_t fitting =
-      std::min<int64_t>(blocks_that_fit(target, threads, words), target.shared_bytes / shared);
+  const auto words = static_cast<int>(thread_words(region, schedule));
+  const int64_t fitting = std::min<int64_t>(blocks_that_fit(target, block_threads(schedule), words),
+                                            target.shared_bytes / shared);
   return static_cast<int>(std::clamp<int64_t>(fitting, 1, kBlocksForEachMultiprocessor));
 }
 

@@ -11,6 +11,9 @@ namespace wf {
 // Registers that a thread needs besides those for its tiles and totals.
 constexpr int kWorkingWords = 40;
 
+// The pinned stages, or else the fewest that the pinned prefetch allows.
+int fewest_stages(const RingKeys& pins);
+
 // Whether any of these pins calls for a ring.
 bool asks_for_ring(const RingKeys& pins);
 

@@ -231,7 +231,7 @@ Choice choose(const Region& region, const Target& target, const Pins& pins) {
   return {schedule, vectors.add_to(rows.facts(schedule))};
 }
 
-// Told that one block is enough, the CUDA compiler spills more than if it is told nothing.
+// One block fits in any case, and needs no bound.
 int resident(const Region& region, const Target& target, const Schedule& schedule) {
   const int blocks = blocks_on_multiprocessor(region, target, schedule);
   return blocks > 1 ? blocks : 0;

@@ -13,7 +13,7 @@
 namespace wf {
 namespace {
 
-// Accesses of this many bytes are left alone.
+// Those with no figure beside them are estimates. Accesses of this many bytes are left alone.
 constexpr int kWideEnoughBytes = 8;
 // A window's two ends move one element at a time, so they should be a small part of it.
 constexpr int kFewestVectorsToSkew = 32;
