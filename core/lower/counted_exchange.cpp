@@ -68,8 +68,9 @@ class Counter {
       push.counts_on = arrived;
     }
     Block block = slots > 1 ? Block{Barrier{}} : Block{};
-    block.emplace_back(by_first_thread({ExpectBytes{arrived, bytes}, Arrive{arrived}}));
     append(block, std::move(pushes));
+    // After the barrier that comes before the first push, and that publishes the mbarriers.
+    block.emplace_back(by_first_thread({ExpectBytes{arrived, bytes}, Arrive{arrived}}));
     block.emplace_back(AwaitPhase{arrived, runs / slots % 2, true});
     return block;
   }
