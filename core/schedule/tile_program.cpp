@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "core/match.h"
 #include "core/region/dependence.h"
+#include "core/schedule/carry_over.h"
 #include "core/schedule/lookahead.h"
 #include "core/schedule/placement.h"
 #include "core/schedule/tile_folds.h"
@@ -15,7 +16,6 @@
 namespace wf {
 namespace {
 
-constexpr BufferId kNoTile = -1;
 // Later tiles stay in registers, or a chain of norms would take time with the square of its length.
 constexpr int kMostPhasesToRepeat = 4;
 constexpr int kMostEarlyBytes = 32;  // of a weight, for each thread
@@ -92,6 +92,12 @@ class TileWriter {
   struct Work {
     std::vector<const Store*> stores;
     std::vector<NodeId> folds;
+  };
+
+  // It ends with reductions that fold within the tile.
+  struct Phase {
+    Work work;
+    std::vector<NodeId> reductions;
   };
 
   struct Pass {
@@ -200,19 +206,32 @@ class TileWriter {
     constexpr auto kPhase = &Placement::Traits::phase;
     const std::vector<NodeId> wanted = wanted_by(work);
     const int last = latest(wanted, kPhase);
-    std::vector<Work> ready(last + 1);
-    std::vector<std::vector<NodeId>> reductions(last + 1);
+    std::vector<Phase> phases(last + 1);
     for (const Store* store : work.stores) {
-      ready[waits(*store) ? last : latest(needs_of(region_, *store), kPhase)].stores.push_back(
-          store);
+      const int phase = waits(*store) ? last : latest(needs_of(region_, *store), kPhase);
+      phases[phase].work.stores.push_back(store);
     }
-    for (const NodeId id : work.folds) ready[latest(inputs_of(id), kPhase)].folds.push_back(id);
+    for (const NodeId id : work.folds)
+      phases[latest(inputs_of(id), kPhase)].work.folds.push_back(id);
     const std::vector<NodeId> needed = missing(wanted);
     for (const NodeId id : needed) {
-      if (node_as<Reduction>(id)) reductions[placed_[id].phase - 1].push_back(id);
+      if (node_as<Reduction>(id)) phases[placed_[id].phase - 1].reductions.push_back(id);
     }
     load_early(needed);
-    for (int phase = 0; phase <= last; ++phase) run_phase(ready[phase], reductions[phase]);
+    for (int phase = 0; phase <= last; ++phase) {
+      const bool may_carry = phase < std::min(last, kMostPhasesToRepeat) && tiling_.threads > 1;
+      run_phase(phases[phase],
+                may_carry ? to_carry(std::span(phases).subspan(phase)) : std::vector<NodeId>());
+    }
+  }
+
+  std::vector<NodeId> wanted_by(std::span<const Phase> phases) const {
+    std::vector<NodeId> wanted;
+    for (const auto& [work, reductions] : phases) {
+      std::ranges::copy(wanted_by(work), std::back_inserter(wanted));
+      for (const NodeId id : reductions) wanted.push_back(node_as<Reduction>(id)->operand);
+    }
+    return wanted;
   }
 
   // Whatever comes from far away is asked for before anything waits. What all tiles share is in the
@@ -230,10 +249,16 @@ class TileWriter {
     compute(nodes);
   }
 
-  // It ends with `reductions`, which fold within the tile.
-  void run_phase(const Work& work, const std::vector<NodeId>& reductions) {
-    std::vector<NodeId> wanted = wanted_by(work);
-    for (const NodeId id : reductions) wanted.push_back(node_as<Reduction>(id)->operand);
+  // The nodes of the first phase that should wait in registers, rather than be computed again.
+  std::vector<NodeId> to_carry(std::span<const Phase> phases) const {
+    const std::vector<NodeId> computed = missing(wanted_by(phases.first(1)));
+    return worth_carrying(region_, placed_, tiles_, computed, wanted_by(phases.subspan(1)));
+  }
+
+  void run_phase(const Phase& phase, const std::vector<NodeId>& carried) {
+    const auto& [work, reductions] = phase;
+    std::vector<NodeId> wanted = wanted_by(std::span(&phase, 1));
+    std::ranges::copy(carried, std::back_inserter(wanted));
     compute(wanted);
 
     for (const Store* store : work.stores) store_tile(*store);
@@ -246,7 +271,7 @@ class TileWriter {
     for (const NodeId id : std::exchange(mapped_, {})) {
       // A narrow result, such as a residual sum, takes less room than what it was made from.
       const bool kept =
-          placed_[id].phase >= kMostPhasesToRepeat ||
+          placed_[id].phase >= kMostPhasesToRepeat || std::ranges::count(carried, id) > 0 ||
           (size_of(dtype_of(id)) < 4 && std::ranges::count(work.stores, id, &Store::value) > 0);
       if (!kept && registers_of(id) == tiling_.layout.count(Unit::Register)) tiles_[id] = kNoTile;
     }
