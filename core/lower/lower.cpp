@@ -31,6 +31,7 @@ constexpr std::array kPasses = {
     Pass{"edges", separate_whole_tiles, Machine::Cpu},
     Pass{"steps", separate_whole_steps, Machine::Gpu},
     Pass{"distribute", distribute, Machine::Any},
+    Pass{"comparisons", narrow_comparisons, Machine::Gpu},
     Pass{"peel", peel_edges, Machine::Gpu},
     Pass{"defer", defer_cut_loads, Machine::Gpu},
     Pass{"positions", split_positions, Machine::Gpu},

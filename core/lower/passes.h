@@ -49,6 +49,10 @@ Kernel separate_whole_steps(Kernel kernel);
 // Turns tile statements into each thread's own loops, guards, vector moves and shuffles.
 Kernel distribute(Kernel kernel);
 
+// Where a thread compares a run of positions with one number, as a one-hot row does with its label,
+// takes the run's start from the number once. Each element then needs one instruction, not four.
+Kernel narrow_comparisons(Kernel kernel);
+
 // If a kernel is realigned, or knows how short its rows may be, keeps the tests for edges off the
 // common path. An unrolled loop is cut into the runs over which ranges prove the same tests.
 Kernel peel_edges(Kernel kernel);
