@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/codegen/library_calls.h"
 #include "core/codegen/mma_pieces.h"
 #include "core/codegen/prelude.h"
 #include "core/codegen/printer.h"
@@ -344,7 +345,7 @@ std::string print_cuda(const Kernel& kernel) {
     shapes.emplace(name_of(shape), definition_of(shape));
   });
   for (const auto& [name, source] : shapes) pieces.push_back({name, source});
-  return prelude_for(function, pieces) + "\n" + function;
+  return prelude_for(function, pieces) + "\n" + outline_library_calls(kernel) + function;
 }
 
 }  // namespace wf
