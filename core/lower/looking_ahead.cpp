@@ -2,6 +2,7 @@
 
 #include "core/lower/passes.h"
 #include "core/lower/thread_view.h"
+#include "core/schedule/family.h"
 
 namespace wf {
 namespace {
@@ -22,25 +23,31 @@ const Copy* as_far_load(const Kernel& kernel, const Statement& statement, const 
   return is_far ? copy : nullptr;
 }
 
-// One for each vector of the later tile.
+// One for each sector of the later tile. So that few serve, a thread takes neighbouring elements of
+// each axis, and not those that it will load.
 Block prefetches(const Kernel& kernel, const Copy& load, const Counter& counter) {
   const Layout& layout = kernel.buffers[load.to].layout;
-  const auto later = [&](const auto& value) {
-    return substitute(substitute(value, {{counter.variable, counter.variable + counter.ahead}}),
-                      coordinates_of(whole_block(kernel), layout));
-  };
-  Index address = later(load.address);
-  Guard guard = later(load.guard);
-  Layout registers = registers_of(layout);
-  if (!registers.digits.empty()) {
-    const Index along = registers.digits[0].variable;
-    if (std::abs(address.coefficient(along)) == 1) {
-      address = substitute(address, {{along, 0}});
-      guard = substitute(guard, {{along, 0}});
-      registers.digits.erase(registers.digits.begin());
+  const Team team = whole_block(kernel);
+  Substitution later = {{counter.variable, counter.variable + counter.ahead}};
+  std::vector<Index> turns;
+  for (const Index& axis : layout.axes()) {
+    Index holder = 0;
+    int64_t holders = 1;
+    for (const Digit& digit : layout.digits) {
+      if (digit.axis != axis || digit.unit == Unit::Register) continue;
+      holder = holder + value_of(team, digit) * std::exchange(holders, holders * digit.size);
     }
+    const int64_t held = layout.extent(axis) / holders;
+    const int64_t gap =
+        std::abs(load.address.coefficient(axis)) * size_of(kernel.buffers[load.from].dtype);
+    const int64_t in_sector = gap == 0 ? 1 : std::max<int64_t>(kSectorBytes / gap, 1);
+    turns.push_back(Index::counter(axis.name() + "_ahead", ceil_div(held, in_sector)));
+    later.emplace_back(axis, holder * held + turns.back() * in_sector);
   }
-  return for_each_register(registers, only_if(guard, {Prefetch{load.from, address}}));
+  Block block = only_if(substitute(load.guard, later),
+                        {Prefetch{load.from, substitute(load.address, later)}});
+  for (const Index& turn : turns) block = repeat(turn, std::move(block));
+  return block;
 }
 
 // They follow the tile's own loads, which are wanted first.

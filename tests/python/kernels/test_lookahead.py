@@ -55,9 +55,9 @@ def first_kernel(program, shapes, **schedule):
     return function.explain(*(np.empty(s, BF16) for s in shapes), target="sm_90a").kernels[0]
 
 
-def test_a_block_asks_once_for_each_vector_of_a_later_row_and_not_for_weights():
+def test_a_block_asks_once_for_each_sector_of_a_later_row_and_not_for_weights():
     kernel = first_kernel(programs.rms_norm, [(999, 4096), (4096,)], unroll=4, lookahead=5)
-    assert kernel.ptx.count("prefetch.global.L2") == 4
+    assert kernel.ptx.count("prefetch.global.L2") * kernel.schedule["threads"] == 4096 * 2 // 32
     (address,) = re.findall(r"prefetch\(&(.*)\);", kernel.source)
     assert address.startswith("in0[") and address.endswith(f" + {5 * 4096}]")
     assert re.search(r"if \(block < n\d - 5\)", kernel.source)
