@@ -28,6 +28,11 @@ constexpr int kBusyThreads = 128;
 constexpr int kRowsWorthSplitting = 1024;
 // Of results that a thread brings to an exchange. With more it spills.
 constexpr int kMostResultWords = 32;
+// Of a sum that needs few registers beside its loads and its results.
+constexpr int kMostPlainNodes = 12;
+constexpr int kMostPlainResultWords = 8;
+// A block with fewer steps spends too long on its ragged last one and on its exchange.
+constexpr int kFewestSteps = 4;
 // A moment keeps three numbers for each column. On an H100, batch norm takes 1.76 x copy with 4
 // columns for a thread, and 2.09 with 8.
 constexpr int kMomentGroup = 4;
@@ -57,11 +62,9 @@ std::optional<std::string> decline(const Region& region, const Target& /*target*
   return sets == 0 ? "it has no reduction" : "its reductions fold different axes";
 }
 
-Leeway leeway_of(const Region& region, const Pins& pins) {
+Leeway leeway_of(const Region& region) {
   const AxisSet folded = folded_axes(region);
   if (folds_fastest(region)) return {folded, folded == region.fastest_axis()};
-  // On an H200, summing float32 columns of 197 takes 1.11 x copy by elements, and 1.34 flat.
-  if (!pins.realign && element_bytes(region, *region.accesses()[0]) >= 4) return {};
   return {region.all_axes() & ~folded, true};
 }
 
@@ -113,7 +116,9 @@ BlockShape choose_threads(const Region& region, const Target& target, const Sche
   const bool may_grow = (x < kMostLanes || is_idle()) && words <= kMostResultWords / 4;
   const int threads = may_grow && steps * x >= kManyThreads ? kManyThreads : kThreads;
   const bool has_room = int64_t{4} * threads * words <= target.shared_bytes / 2;
-  const int y = has_room ? covering(steps, threads / x) : 1;
+  int y = has_room ? covering(steps, threads / x) : 1;
+  const int64_t on_card = int64_t{kBlocksForEachMultiprocessor} * kThreads * target.multiprocessors;
+  while (y > 1 && steps < kFewestSteps * y && on_card > 0 && groups * y >= 2 * on_card) y /= 2;
   const int most_x = is_idle() ? 1 : kThreads / y;
   return {std::max({x, covering(groups, std::max(most_x, 1)), kWarpSize / y}), y, 1};
 }
@@ -185,7 +190,7 @@ int choose_unroll(const Region& region, Schedule schedule) {
 
 Choice choose(const Region& region, const Target& target, const Pins& pins) {
   // Every axis counts, so that no vector hangs over the end of one row and into the next part.
-  const Vectors vectors = choose_vectors(region, region.all_axes(), leeway_of(region, pins), pins);
+  const Vectors vectors = choose_vectors(region, region.all_axes(), leeway_of(region), pins);
   Schedule schedule{.family = Family::Column,
                     .vector = narrow_to_group(region, vectors.width, pins),
                     .realign = vectors.realign,
@@ -200,6 +205,26 @@ Choice choose(const Region& region, const Target& target, const Pins& pins) {
   if (!pins.threads && thread_count(schedule.threads) == kWarpSize)
     schedule.threads[1] *= pins.ring.groups();
   return {schedule, vectors.add_to({schedule.vector})};
+}
+
+int blocks_on_multiprocessor(const Region& region, const Schedule& schedule) {
+  // These take so many registers that half as many blocks fit.
+  const bool is_heavy = schedule.realign == Realign::Flat ||
+                        (goes_over_twice(region) && schedule.unroll > kMostUnroll);
+  const int threads = std::max(kThreads, thread_count(schedule.threads)) * (is_heavy ? 2 : 1);
+  return std::max(1, kBlocksForEachMultiprocessor * kThreads / threads);
+}
+
+// Left to itself, the CUDA compiler gives a plain sum too few registers to keep its loads in
+// flight, or one more than lets all the parts run at once.
+int resident(const Region& region, const Target& /*target*/, const Schedule& schedule) {
+  const int loaded = words_per_vector(region, streamed_loads(region), schedule.vector) *
+                     schedule.unroll * *schedule.group / schedule.vector;
+  const bool is_plain = std::ssize(region.nodes) <= kMostPlainNodes && !folds_fastest(region) &&
+                        loaded <= kIdealWords &&
+                        result_words(region, schedule) <= kMostPlainResultWords &&
+                        thread_count(schedule.threads) >= kThreads;
+  return is_plain ? blocks_on_multiprocessor(region, schedule) : 0;
 }
 
 int count_parts(const Region& region, const Target& target, const Pins& pins) {
@@ -218,12 +243,8 @@ int count_parts(const Region& region, const Target& target, const Pins& pins) {
   if (schedule.ring.is_buffered()) {
     return choose_parts(region, folded, blocks, target, resident_blocks(region, target, schedule));
   }
-  // These take so many registers that half as many blocks fit.
-  const bool is_heavy = schedule.realign == Realign::Flat ||
-                        (goes_over_twice(region) && schedule.unroll > kMostUnroll);
-  const int threads = std::max(kThreads, thread_count(schedule.threads)) * (is_heavy ? 2 : 1);
-  const int each = std::max(1, kBlocksForEachMultiprocessor * kThreads / threads);
-  const int parts = choose_parts(region, folded, blocks, target, each);
+  const int parts =
+      choose_parts(region, folded, blocks, target, blocks_on_multiprocessor(region, schedule));
   if (parts == 1 || folds_fastest(region) || schedule.realign == Realign::Skew) return parts;
   // A block's columns run on from one part into the next, so none is left half empty.
   const int64_t tile = int64_t{schedule.threads[0]} * *schedule.group;
@@ -249,6 +270,7 @@ Kernel program(const Region& region, const Schedule& schedule) {
 
 }  // namespace
 
-const FamilyRules kColumnFamily = {decline, choose, program, split, spans_of, carried};
+const FamilyRules kColumnFamily = {decline,  choose,  program, split,
+                                   spans_of, carried, nullptr, resident};
 
 }  // namespace wf

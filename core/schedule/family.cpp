@@ -157,7 +157,7 @@ Split split_in_phases(const FamilyRules& rules, const Region& region, AxisSet ax
     Split split{.axes = axes, .parts = phases, .phases = phases};
     const Region partial = partial_region(region, split);
     if (rules.choose(partial, target, pins).schedule.realign != Realign::None) {
-      split.parts *= count_parts(partial, target, pins);
+      split.parts = split.phases = pins.split.value_or(phases * count_parts(partial, target, pins));
       return split;
     }
   }

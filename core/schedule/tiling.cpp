@@ -26,13 +26,17 @@ std::vector<Index> tile_counts(const Region& region, const std::vector<Span>& sp
 
 // Adds the span's tile axes to the layout, and returns an element's position within the tile. The
 // vector is an axis of its own, so a value that is the same along it is held once.
-Index lay_out(const Span& span, Layout& layout, std::vector<Index>& tile_axes) {
+// A ring or a stash gives each block of a cluster one run. Otherwise the blocks take turns, which
+// keeps the ends of a row within each thread's first and last vectors.
+Index lay_out(const Span& span, bool has_ring, Layout& layout, std::vector<Index>& tile_axes) {
+  const bool takes_turns = !has_ring && span.walk == Walk::Whole;
   const auto add_axis = [&](const std::string& name, Share share) {
     if (share.elements() == 1) return Index(0);
     const Index& axis = tile_axes.emplace_back(Index::counter(name, share.elements()));
     layout.add_threads(axis, share.threads);
+    if (takes_turns) layout.add_blocks(axis, share.cluster);
     layout.add_registers(axis, share.registers);
-    layout.add_blocks(axis, share.cluster);
+    if (!takes_turns) layout.add_blocks(axis, share.cluster);
     return axis;
   };
   const auto [vector, threads, registers, cluster] = span.share;
@@ -80,7 +84,7 @@ Tiling::Tiling(const Region& region, const std::vector<Span>& wanted, std::optio
     }
     Placed& placed =
         spans.emplace_back(span.axes, span.share, span.walk, tile * span.share.elements());
-    positions.push_back(placed.origin + lay_out(span, layout, placed.tile_axes));
+    positions.push_back(placed.origin + lay_out(span, ring.has_value(), layout, placed.tile_axes));
   }
   // The fastest comes last, since its skew follows from the others.
   for (size_t i = spans.size(); i-- > 0;) locate(region, spans[i], positions[i]);

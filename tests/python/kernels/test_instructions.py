@@ -1,5 +1,6 @@
 """What lowering keeps off a kernel's common path."""
 
+import operator
 import re
 
 import numpy as np
@@ -42,9 +43,60 @@ def test_whole_steps_have_a_body_with_no_mask():
     assert not masks.search(whole_step)
 
 
-def test_a_plain_sum_keeps_one_body():
-    kernel = first_kernel(programs.column_sum, (4099, 4096))
-    assert kernel.ir["steps"] == kernel.ir["lookahead"]
+@pytest.mark.parametrize("width", [4096, 513])
+def test_a_whole_step_does_not_mask_the_columns_past_the_end(width):
+    kernel = first_kernel(programs.column_sum, (40099, width))
+    whole_step = kernel.ir["steps"].split("for step ")[1].split("\n    else\n")[0]
+    assert "copy" in whole_step
+    assert not re.search(r"%\d+\S* .*= .* < ", whole_step)
+
+
+def test_a_whole_step_masks_an_edge_that_a_fold_crosses(runner):
+    schedule = {"family": "row_column", "threads": 32, "split": 3}
+
+    def program(xp, x):
+        return [x - xp.max(x, axis=-1, keepdims=True), xp.sum(x + 1, axis=0), xp.sum(x + 2)]
+
+    assert_as_in_numpy(runner, program, schedule, whole(41, 100))
+
+
+@pytest.mark.parametrize(
+    ("program", "shapes", "unpacks_again"),
+    [
+        (programs.rms_norm_backward, [(4096, 4096), (4096, 4096), (4096,), (4096, 1)], False),
+        (programs.softmax, [(4096, 4096)], True),
+    ],
+)
+def test_computed_values_wait_if_they_are_hardly_larger_than_the_loads(
+    program, shapes, unpacks_again
+):
+    assert ("keep_packed" in first_kernel(program, *shapes).source) == unpacks_again
+
+
+@pytest.mark.parametrize("width", [1024, 1031])
+@pytest.mark.parametrize("compare", [operator.eq, operator.ne, operator.lt, operator.ge])
+@pytest.mark.parametrize("order", [1, -1])
+def test_positions_compare_exactly_with_any_number(runner, width, compare, order):
+    def program(xp, x, label):
+        hit = compare(*(xp.arange(x.shape[-1]), label)[::order])
+        return [xp.where(hit, x - xp.max(x, axis=-1, keepdims=True), 7)]
+
+    far = [2**30, 2**31, 2**32, 2**32 + 5, 2**62 + 1, 2**63 - 1]
+    labels = np.array([0, 5, width - 1, width, -1, -(2**63), *far, *(-n for n in far)])[:, None]
+    (kernel,) = assert_as_in_numpy(runner, program, {}, whole(len(labels), width), labels)
+    assert kernel.ir["comparisons"] != kernel.ir["distribute"]
+
+
+def test_many_copies_of_a_library_function_become_calls(runner):
+    def program(x):
+        return sum(wf.asinh(x * scale) for scale in range(1, 10))
+
+    x = np.linspace(-3, 3, 32 * 64, dtype=np.float32)
+    few, many = (runner.jit(program, schedule={"threads": 32, "unroll": n}) for n in (1, 16))
+    runner.compile_for = ("sm_90a",)
+    assert np.array_equal(few(x), many(x))
+    assert "call_asinhf" not in few.plan.kernels[0].source
+    assert "call_asinhf" in many.plan.kernels[0].source
 
 
 @pytest.mark.parametrize(("width", "is_loose"), [(197, True), (200, False)])
@@ -61,3 +113,7 @@ def test_a_long_row_that_moves_by_elements_waits_packed():
 
 def test_only_the_last_vectors_of_a_ragged_row_are_masked():
     assert first_kernel(programs.softmax, (4096, 32000)).ptx.count("selp.f32") <= 4 * 8
+
+
+def test_a_cluster_has_the_ends_of_a_row_in_its_first_and_last_vectors():
+    assert first_kernel(programs.softmax, (1024, 131071)).ptx.count("selp.f32") <= 8 * 4
