@@ -31,10 +31,20 @@ constexpr int kIdealWords = 16;
 // Registers to compute with beside the row, if it is no more work than an RMS norm or a softmax.
 constexpr int kLightWords = 32;
 constexpr int kMostLightNodes = 16;
-constexpr int kFurtherWords = 8;  // for more work, for a skew and for a cluster, each
+constexpr int kFurtherWords = 8;  // for more work, and again for a skew or a cluster
 // With fewer threads than this on each multiprocessor, a call's time is that of one thread's work.
 constexpr int kBusyThreads = 512;
 constexpr int kUnrollForFewRows = 2;
+// A row this long is worth a cluster while multiprocessors are idle. On an H100, RMS norm over one
+// row of 32768 elements takes 2.0 us so and 3.3 in one block.
+constexpr int kFewestWordsToSpread = 12 << 10;
+// A stashed row's loads are prefetched so far ahead. On an H100, cross-entropy over 128256 takes
+// 1.03 x copy so and 1.07 without.
+constexpr int kStashingLookahead = 2;
+// Rows that move by elements keep too few bytes in flight, so a block prefetches for the one that
+// will take its place. On an H100, softmax over 197 takes 1.00 x copy so and 1.06 without.
+constexpr int kMostPrefetchedElements = 16;  // for a thread; more would crowd the L2 cache
+constexpr int kThreadsOnMultiprocessor = 2048;
 // Of shared memory, for each fold's exchange: a float64 from each warp of a cluster.
 constexpr int64_t kExchangeBytes = 8 * (kMaxThreads / kWarpSize) * kMaxCluster;
 
@@ -101,7 +111,7 @@ int64_t row_words(const Rows& rows, int vector) {
 bool is_light(const Region& region) { return std::ssize(region.nodes) <= kMostLightNodes; }
 
 int working_words(const Region& region, std::optional<Realign> realign, int cluster) {
-  const std::array burdens = {!is_light(region), realign == Realign::Skew, cluster > 1};
+  const std::array burdens = {!is_light(region), realign == Realign::Skew || cluster > 1};
   return kLightWords + kFurtherWords * static_cast<int>(std::ranges::count(burdens, true));
 }
 
@@ -110,6 +120,10 @@ int best_cluster(const Region& region, const Rows& rows, const Target& target,
                  const Vectors& vectors, int holding) {
   if (holding == 0 || rows.nested() || stashed_loads(region).empty()) return holding;
   const int64_t words = row_words(rows, vectors.width);
+  const int64_t count = region.points(region.all_axes() & ~rows.axes()).constant();
+  if (words >= kFewestWordsToSpread && count * target.max_cluster <= target.multiprocessors) {
+    return target.max_cluster;
+  }
   const int64_t working = int64_t{kLargeBlock} * working_words(region, vectors.realign, 1);
   if (2 * (words + working) <= target.registers) return 1;
   const int64_t blocks = ceil_div(words, int64_t{kClusterThreads} * kClusterWords);
@@ -236,6 +250,20 @@ Choice choose_residence(const Region& region, const Target& target, const Vector
   return {schedule, {vector}};
 }
 
+int choose_lookahead(const Region& region, const Target& target, const Schedule& schedule) {
+  if (schedule.ring.is_buffered() || schedule.realign != Realign::None) return 0;
+  if (schedule.resident == Resident::Shared) return kStashingLookahead;
+  const int threads = thread_count(schedule.threads);
+  const int blocks =
+      target.multiprocessors * (kThreadsOnMultiprocessor / std::max(threads, kFewestThreads));
+  const int64_t in_flight = int64_t{blocks} * threads * schedule.unroll;
+  const bool pays = schedule.resident == Resident::Registers && schedule.vector == 1 &&
+                    schedule.cluster == 1 && schedule.unroll <= kMostPrefetchedElements &&
+                    element_bytes(region, *region.accesses()[0]) < 4 &&
+                    region.points(region.all_axes()).constant() >= 4 * in_flight;
+  return pays ? blocks : 0;
+}
+
 Choice choose(const Region& region, const Target& target, const Pins& pins) {
   std::optional<Choice> choice = choose_staging(region, rows_of(region), target, pins);
   if (!choice) {
@@ -243,7 +271,8 @@ Choice choose(const Region& region, const Target& target, const Pins& pins) {
     choice = choose_residence(region, target, vectors, pins);
     choice->facts = vectors.add_to(choice->facts);
   }
-  choice->schedule.lookahead = pins.lookahead.value_or(0);
+  choice->schedule.lookahead =
+      pins.lookahead.value_or(choose_lookahead(region, target, choice->schedule));
   return *choice;
 }
 

@@ -27,11 +27,18 @@ constexpr int kStarvingBytes = 40 << 10;
 // A block that is alone has nobody to load while it computes. On an H200, layer norm backward over
 // 11008 takes 1.85 x copy without a ring and 1.13 with one.
 constexpr int kStarvingBytesAlone = 48 << 10;
+// In a cluster's block. With more a ring spills: on an H100, layer norm backward over 98304 takes
+// 1.18 x copy with one, and 1.09 with prefetches.
+constexpr int kMostElementsWithRing = 8192;
 // For the addresses of prefetches, or of skewed rows. Without them, layer norm backward spills 96
 // bytes over 768 elements, and 160 over 513.
 constexpr int kAddressWords = 16;
 constexpr int kMostHeldWords = 96;   // for a thread, if it has the choice
 constexpr int kMostTotalWords = 32;  // for one vector of columns
+
+// Rows that no cluster holds are cut into pieces of at most this length.
+constexpr int kLongestPiece = 4096;
+constexpr int kPiecesOnMultiprocessor = 2;
 
 // Elements. With fewer, most of a block is idle.
 constexpr int kSmallestMatrix = 2048;
@@ -122,6 +129,24 @@ int cluster_to_hold(const Region& region, const Target& target, const Folds& fol
   return blocks <= target.max_cluster ? covering(blocks, target.max_cluster) : 0;
 }
 
+bool holds_rows(const Region& region, const Target& target, const Folds& folds) {
+  return cluster_to_hold(region, target, folds, choose_row_vectors(region, folds, {})) > 0;
+}
+
+// A block then takes one piece of every row, and what needs the rows' results reads them again.
+std::optional<Split> cut_rows(const Region& region, const Target& target, const Folds& folds) {
+  const AxisSet rows = folds.rows.back();
+  if (folds.rows.size() > 1 || has_scan_along(region, rows)) return std::nullopt;
+  const int64_t fewest = ceil_div(region.points(rows).constant(), kLongestPiece);
+  const int64_t wanted =
+      std::max<int64_t>(fewest, kPiecesOnMultiprocessor * target.multiprocessors);
+  if (wanted > kMaxSplit || region.reduced_sets().size() > 2) return std::nullopt;
+  const Split split{rows, useful_parts(region, rows, wanted)};
+  const Region pieces = partial_region(region, split);
+  const std::optional<Folds> own = sort_folds(pieces);
+  return own && holds_rows(pieces, target, *own) ? std::optional(split) : std::nullopt;
+}
+
 std::optional<std::string> decline(const Region& region, const Target& target) {
   const std::optional<Folds> folds = sort_folds(region);
   if (!folds) return "it does not fold both rows and columns";
@@ -133,7 +158,7 @@ std::optional<std::string> decline(const Region& region, const Target& target) {
   if (matrix != region.all_axes() && region.points(matrix).constant() < kSmallestMatrix) {
     return "its matrices are too small for a block each";
   }
-  if (cluster_to_hold(region, target, *folds, choose_row_vectors(region, *folds, {})) == 0) {
+  if (!holds_rows(region, target, *folds) && !cut_rows(region, target, *folds)) {
     return "its rows and its columns' totals do not fit in registers";
   }
   return std::nullopt;
@@ -165,27 +190,36 @@ int blocks_on_multiprocessor(const Region& region, const Target& target, const S
                     kBlocksForEachMultiprocessor);
 }
 
-bool has_few_loads(const Region& region, const Target& target, const Schedule& schedule) {
+bool has_few_loads(const Region& region, const Target& target, Schedule schedule) {
+  schedule.lookahead = 0;
+  const int threads = thread_count(schedule.threads);
+  if (schedule.cluster > 1) {
+    return threads * schedule.unroll * schedule.vector * *schedule.group <= kMostElementsWithRing;
+  }
   const int blocks = blocks_on_multiprocessor(region, target, schedule);
-  const int bytes = blocks * thread_count(schedule.threads) * step_words(region, schedule) * 4;
-  return schedule.cluster > 1 || bytes <= (blocks == 1 ? kStarvingBytesAlone : kStarvingBytes);
+  const int bytes = blocks * threads * step_words(region, schedule) * 4;
+  return bytes <= (blocks == 1 ? kStarvingBytesAlone : kStarvingBytes);
+}
+
+bool takes_one_row(const Region& region, const Schedule& schedule) {
+  const Rows rows(region, sort_folds(region)->rows, schedule);
+  return rows.under(schedule).width == thread_count(schedule.threads) && schedule.group == 1;
 }
 
 // One thread would issue a copy for each of several rows that do not fill their tile.
 bool starves(const Region& region, const Target& target, const Schedule& schedule) {
   const Rows rows(region, sort_folds(region)->rows, schedule);
   const Arrangement row = rows.under(schedule);
-  const bool is_one_row = row.width == thread_count(schedule.threads) && schedule.group == 1;
   const bool is_full =
       row.width * row.vectors * schedule.vector * *schedule.cluster == rows.length();
-  return (is_one_row || is_full) && has_few_loads(region, target, schedule);
+  return (takes_one_row(region, schedule) || is_full) && has_few_loads(region, target, schedule);
 }
 
-// A ring takes its place where it can. A prefetch for each element is too dear unless the block is
-// alone: on an H200, layer norm backward over 8193 takes 1.76 x copy with it and 2.22 without.
-bool should_look_ahead(const Region& region, const Target& target, const Schedule& schedule) {
-  if (schedule.vector == 1) return blocks_on_multiprocessor(region, target, schedule) == 1;
-  return has_few_loads(region, target, schedule);
+// A ring takes its place where the block starves. On an H100, layer norm backward over 8193 takes
+// 1.74 x copy with no prefetch, 1.47 one step ahead and 1.36 two ahead.
+int choose_lookahead(const Region& region, const Target& target, Schedule schedule) {
+  schedule.lookahead = 1;
+  return schedule.vector == 1 && blocks_on_multiprocessor(region, target, schedule) == 1 ? 2 : 1;
 }
 
 int ideal_vectors(const Region& region, const Folds& folds, int vector, int cluster) {
@@ -226,8 +260,9 @@ Choice choose(const Region& region, const Target& target, const Pins& pins) {
                     .ring = pins.ring,
                     .realign = vectors.realign,
                     .lookahead = pins.lookahead.value_or(0)};
-  if (!pins.lookahead && !pins.ring.buffering && should_look_ahead(region, target, schedule))
-    schedule.lookahead = 1;
+  if (!pins.lookahead && !pins.ring.buffering) {
+    schedule.lookahead = choose_lookahead(region, target, schedule);
+  }
   return {schedule, vectors.add_to(rows.facts(schedule))};
 }
 
@@ -249,8 +284,15 @@ int count_parts(const Region& region, const Target& target, const Pins& pins) {
 }
 
 std::optional<Split> split(const Region& region, const Target& target, const Pins& pins) {
-  return split_in_phases(kRowColumnFamily, region, sort_folds(region)->columns, target, pins,
-                         count_parts);
+  const Folds folds = *sort_folds(region);
+  if (!holds_rows(region, target, folds)) return cut_rows(region, target, folds);
+  Split split = split_in_phases(kRowColumnFamily, region, folds.columns, target, pins, count_parts);
+  if (split.phases > 1) return split;
+  // Blocks that go through memory side by side are 1% to 6% faster on an H100.
+  const Schedule schedule = choose_schedule(Family::RowColumn, region, target, pins).schedule;
+  if (takes_one_row(region, schedule))
+    split.phases = split.parts = pins.split.value_or(split.parts);
+  return split;
 }
 
 std::vector<Span> spans_of(const Region& region, const Schedule& schedule) {

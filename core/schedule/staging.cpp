@@ -4,7 +4,9 @@
 #include <bit>
 
 #include "core/error.h"
+#include "core/region/dependence.h"
 #include "core/schedule/detours.h"
+#include "core/schedule/rings.h"
 
 namespace wf {
 namespace {
@@ -39,6 +41,17 @@ int ideal_elements(const Region& region) {
   return std::clamp(kIdealBytes / std::max(bytes, 1), kFewestElements, kMostElements);
 }
 
+// Whether aligned vectors would leave a third of a short row's lanes idle, in a kernel that is
+// short of instructions. On an H200, softmax over 20 elements of bfloat16 takes 1.49 x copy so
+// and 1.00 staged.
+bool wastes_lanes(const Region& region, const Rows& rows, const Pins& pins) {
+  if (pins.realign || pins.vector || asks_for_ring(pins.ring)) return false;
+  if (element_bytes(region, *region.accesses()[0]) >= 4) return false;
+  const int64_t vectors = rows.length() / choose_vector(region, rows.innermost(), {});
+  return std::ranges::count_if(region.nodes, is_fold) > 1 &&
+         2 * covering(vectors, kWarpSize / 2) >= 3 * vectors;
+}
+
 [[noreturn]] void refuse(std::string_view need) {
   fail(ErrorCode::Schedule, "schedule: realign=staged needs {}; try realign=none", need);
 }
@@ -48,8 +61,9 @@ int ideal_elements(const Region& region) {
 std::optional<Choice> choose_staging(const Region& region, const Rows& rows, const Target& target,
                                      const Pins& pins) {
   const bool is_pinned = pins.realign == Realign::Staged;
-  if (!is_pinned &&
-      (pins.threads || pins.unroll || !wants_realigning(region, rows.innermost(), pins))) {
+  if (!is_pinned && (pins.threads || pins.unroll)) return std::nullopt;
+  const bool is_wasteful = wastes_lanes(region, rows, pins);
+  if (!is_pinned && !is_wasteful && !wants_realigning(region, rows.innermost(), pins)) {
     return std::nullopt;
   }
   const auto decline = [&](std::string_view need) {
@@ -94,7 +108,7 @@ std::optional<Choice> choose_staging(const Region& region, const Rows& rows, con
   for (const Access* run : runs) shared_bytes += tile * element_bytes(region, *run);
   const bool fills_card =
       region.points(region.all_axes()).constant() / tile >= target.multiprocessors;
-  const bool pays = lanes <= kMostLanes && fills_card &&
+  const bool pays = lanes <= (is_wasteful ? 2 : 1) * kMostLanes && fills_card &&
                     shared_bytes <= target.shared_bytes / kBlocksForEachMultiprocessor;
   if (!is_pinned && !pays) return std::nullopt;
 

@@ -176,6 +176,40 @@ def test_a_weights_gradient_is_accumulated_in_place(runner, split):
     assert_as_in_numpy(runner, program, schedule, *backward_arguments(31, 44))
 
 
+def long_arguments(*shape):
+    """So small that the sums of a long row are exact."""
+    return [each % 3 for each in backward_arguments(*shape)]
+
+
+def accumulates_in_place(xp, dy, x, w):
+    dx, dw, _ = backward(xp, dy, x, w)
+    w[...] = w + dw
+    return [dx]
+
+
+def updates_a_gradient(xp, dy, x, w):
+    dy[...], *totals = backward(xp, dy, x, w)
+    return totals
+
+
+def sums_its_results(xp, dy, x, w):
+    dx, *_ = backward(xp, dy, x, w)
+    return [dx, xp.max(dx, axis=0)]
+
+
+@pytest.mark.gpu_schedule
+@pytest.mark.parametrize("width", [100_000, 100_003])
+def test_rows_that_no_cluster_holds_are_cut_into_pieces(runner, width):
+    kernels = assert_as_in_numpy(runner, backward, {}, *long_arguments(3, width))
+    assert [kernel.family for kernel in kernels] == ["row_column", "row", "pointwise"]
+
+
+@pytest.mark.gpu_schedule
+@each_program(accumulates_in_place, updates_a_gradient, sums_its_results)
+def test_such_rows_may_be_updated_or_folded_again(runner, program):
+    assert_as_in_numpy(runner, program, {}, *long_arguments(2, 100_000))
+
+
 def test_rows_that_need_the_columns_totals_wait_for_another_kernel(runner):
     x = whole(31, 44)
     function = runner.jit(lambda x: wf.max(x - wf.sum(x, axis=0), axis=1))
