@@ -155,6 +155,47 @@ def test_warm_calls_run_none_of_warpfuses_python(device, monkeypatch):
     agree(compiled, step, *inputs)
 
 
+@each_device
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_kernels_are_built_with_the_graph_and_equal_layers_share_a_program(
+    dynamic, device, monkeypatch
+):
+    def layers(state, x, w, rows):
+        state.add_(x[:rows].sum(0))
+        for _ in range(3):
+            x = (x.t() @ w).atan().cumsum(0) * (3 + dynamic)
+        return x
+
+    def counting(program, *arguments):
+        before = wf.stats()
+        results = first_call(program, *arguments)
+        calls.append((program, before, wf.stats()))
+        return results
+
+    calls, first_call, start = [], wf.Program._call, wf.stats()
+    monkeypatch.setattr(wf.Program, "_call", counting)
+    inputs = torch.ones(8, device=device), *matrices(device, 2, requires_grad=False), 5
+    assert check(device, layers, *inputs, left=MM, dynamic=dynamic).programs == 4
+    assert len({program for program, _, _ in calls}) == 2
+    assert calls[0][1].compiles > start.compiles and calls[0][1].launches == start.launches
+    assert all((a.plans, a.compiles) == (b.plans, b.compiles) for _, a, b in calls)
+
+
+@each_device
+def test_repeated_ops_run_once_unless_they_are_random_or_returned(device):
+    def repeats(x, w):
+        noise = torch.rand_like(x) - torch.rand_like(x)
+        signs = (x * 0.0).signbit() != (x * -0.0).signbit()
+        return (x @ w).sin() * (x @ w).cos(), x @ w, x @ w, noise, signs
+
+    compiled, (x, w) = compile_for(device, repeats), matrices(device, 2)
+    with Report() as report:
+        y, first, second, noise, signs = compiled(x, w)
+    assert [(each.op, each.count) for each in report.fallbacks] == [(*MM, 3)]
+    torch.testing.assert_close(y, repeats(x, w)[0])
+    assert first.data_ptr() != second.data_ptr() and noise.any() and signs.all()
+
+
 @pytest.mark.gpu
 def test_a_replayed_cuda_graph_drops_other_elements():
     compiled, x = compile_for("cuda", lambda x: F.dropout(x, 0.5)), torch.ones(999, device="cuda")

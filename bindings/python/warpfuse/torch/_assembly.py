@@ -11,17 +11,16 @@ from torch import fx
 import warpfuse as wf
 
 from ._grouping import Group
-from ._lowering import Lowering, Size, carry_size
+from ._lowering import Argument, Lowering, Size, carry_size
 from ._nodes import example, is_update, operand, tensors
+from ._programs import Programs
 
 
 def assemble(
-    module: fx.GraphModule,
-    steps: Sequence[fx.Node | Group],
-    compile_program: Callable[[wf.Graph], wf.Program],
+    module: fx.GraphModule, steps: Sequence[fx.Node | Group], programs: Programs
 ) -> Callable[[list[Any]], Any]:
     """The function takes a list of the inputs, and empties it."""
-    writer = _Writer(compile_program)
+    writer = _Writer(programs)
     inputs = [step for step in steps if isinstance(step, fx.Node) and step.op == "placeholder"]
     writer.unpack(inputs)
     for step in steps:
@@ -37,10 +36,10 @@ def assemble(
 
 
 class _Writer:
-    def __init__(self, compile_program: Callable[[wf.Graph], wf.Program]) -> None:
+    def __init__(self, programs: Programs) -> None:
         self.graph = fx.Graph()
         self.attributes: dict[str, Any] = {}
-        self._compile_program = compile_program
+        self._programs = programs
         self._copies: dict[fx.Node, fx.Node] = {}
 
     def unpack(self, inputs: list[fx.Node]) -> None:
@@ -66,7 +65,7 @@ class _Writer:
         updates = [node for node in group.nodes if is_update(node)]
         orders = {node: lowering.output(node) for node in group.outputs if not is_update(node)}
 
-        program: Callable[..., Any] = self._compile_program(lowering.graph)
+        program: Callable[..., Any] = self._programs.make(lowering)
         if updates:
             targets = {operand(node) for node in updates}
             written = [at for at, each in enumerate(lowering.arguments) if each in targets]
@@ -85,7 +84,7 @@ class _Writer:
                 result = self._emit(_permuted, result, inverse)
             self._copies[node] = result
 
-    def _argument(self, argument: fx.Node | Size, device: torch.device) -> fx.Node:
+    def _argument(self, argument: Argument, device: torch.device) -> fx.Node:
         if isinstance(argument, Size):
             return self._emit(carry_size, fx.map_arg(argument.number, self.copy), device)
         return self.copy(argument)

@@ -8,17 +8,15 @@ from torch import fx
 from torch._dynamo.backends.common import aot_autograd
 
 from .._errors import Error
-from .._graph import Graph, Program
-from .._options import make_options
 from ._assembly import assemble
 from ._decompositions import decompositions
 from ._grouping import Group, group
 from ._partition import partition
+from ._programs import Programs
 from ._report import Summary, note_run
 from ._rewrites import detach_shapes, hoist_updates, seed_random_ops, skip_unread_operands
+from ._settings import Settings
 from ._support import claim
-
-Compile = Callable[[Graph], Program]
 
 
 def backend(
@@ -36,13 +34,10 @@ def backend(
     """
     if mode is not None:
         raise Error(f"torch.compile: the warpfuse backend has no mode {mode!r}; leave mode= out")
-    rest = dict(options or {})
-    named = {key: rest.pop(key, None) for key in ("device", "schedule", "math")}
-    make_options(named["schedule"], rest, math=named["math"])  # a graph may need no program
-    compile_program = functools.partial(Graph.compile, **named, options=rest)
+    compiler = functools.partial(_compile, Settings(options or {}))
     return aot_autograd(
-        fw_compiler=functools.partial(_compile, compile_program),
-        bw_compiler=functools.partial(_compile, compile_program),
+        fw_compiler=compiler,
+        bw_compiler=compiler,
         partition_fn=partition,
         decompositions=decompositions(),
         keep_inference_input_mutations=True,
@@ -50,7 +45,7 @@ def backend(
 
 
 def _compile(
-    compile_program: Compile, module: fx.GraphModule, _example_inputs: Sequence[Any]
+    settings: Settings, module: fx.GraphModule, _example_inputs: Sequence[Any]
 ) -> Callable[[list[Any]], Any]:
     """Compiles one graph of ATen ops: a forward, a backward or an inference graph."""
     graph = fx.Graph()
@@ -61,7 +56,8 @@ def _compile(
     skip_unread_operands(graph, claimed)
     seed_random_ops(graph, claimed)
     steps = group(graph, claimed)
-    forward = assemble(module, steps, compile_program)
+    with Programs(settings) as programs:
+        forward = assemble(module, steps, programs)
     summary = Summary(
         programs=sum(isinstance(step, Group) for step in steps),
         fallbacks=[(str(node.target), reasons[node]) for node in graph.nodes if node in reasons],

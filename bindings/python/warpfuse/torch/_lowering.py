@@ -22,9 +22,16 @@ class Size(NamedTuple):
     number: fx.Node | int
 
 
+Argument = fx.Node | Size
+
+
+def carrier_shape(number: int) -> tuple[int, ...]:
+    return max(number, 0), max(-number, 0), 0
+
+
 def carry_size(number: int, device: torch.device) -> torch.Tensor:
     """The argument for a Size. It holds no memory."""
-    return torch.empty((max(number, 0), max(-number, 0), 0), dtype=torch.uint8, device=device)
+    return torch.empty(carrier_shape(number), dtype=torch.uint8, device=device)
 
 
 class Lowering:
@@ -32,7 +39,8 @@ class Lowering:
 
     def __init__(self, device: torch.device, inputs: Iterable[fx.Node]) -> None:
         self.graph = wf.Graph()
-        self.arguments: list[fx.Node | Size] = []  # for each of the graph's inputs
+        self.device = device
+        self.arguments: list[Argument] = []  # for each of the graph's inputs
         self._values: dict[fx.Node, Any] = {}
         self._axes: dict[Any, tuple[wf.Value, int]] = {}  # one of each symbolic size
         self._carried: dict[Any, wf.Value] = {}
@@ -76,9 +84,9 @@ class Lowering:
             # A tensor of no axes on the host, beside those on a GPU, is passed by value.
             whole = wf.bool if tensor.dtype == torch.bool else wf.int64
             kind = wf.float64 if tensor.dtype.is_floating_point else whole
-            return self.graph.scalar(kind, name=node.name).astype(tensor.dtype)
+            return self.graph.scalar(kind).astype(tensor.dtype)
         shape = [fixed(size) for size in tensor.shape]
-        return self._checked(self.graph.input(shape, tensor.dtype, name=node.name), tensor)
+        return self._checked(self.graph.input(shape, tensor.dtype), tensor)
 
     def _checked(self, value: wf.Value, tensor: torch.Tensor) -> wf.Value:
         """The value, with every size fixed that PyTorch knows to be."""
@@ -109,7 +117,7 @@ class Lowering:
         if node not in self._values:
             kind = (wf.int64, wf.float64, wf.bool)[SYMBOLIC.index(type(number))]
             self.arguments.append(node)
-            self._values[node] = self.graph.scalar(kind, name=node.name)
+            self._values[node] = self.graph.scalar(kind)
         return self._values[node]
 
     def _from_shapes(self, expression: Any) -> Any:

@@ -1,25 +1,57 @@
 """Cuts a training graph into its forward and its backward graph."""
 
+import operator
 from collections.abc import Sequence
 from typing import Any, cast
 
 import torch
 from torch import fx
+from torch._functorch import config
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 
-from ._nodes import example, is_dense, mutates, storages
+from ._nodes import example, is_barrier, is_dense, mutates, storages
 from ._rules import aten
 
 
 def partition(
     joint: fx.GraphModule, inputs: Sequence[Any], *, num_fwd_outputs: int, **settings: Any
 ) -> tuple[fx.GraphModule, fx.GraphModule]:
-    forward, backward = min_cut_rematerialization_partition(
-        joint, inputs, num_fwd_outputs=num_fwd_outputs, **settings
-    )
+    # The partitioner's own pass for repeats imports most of Inductor, which takes over a second.
+    if config.cse:
+        _merge_repeats(joint.graph)
+    with config.patch(cse=False):
+        forward, backward = min_cut_rematerialization_partition(
+            joint, inputs, num_fwd_outputs=num_fwd_outputs, **settings
+        )
     _save_old_contents(forward.graph, num_fwd_outputs)
     forward.recompile()
     return forward, backward
+
+
+def _merge_repeats(graph: fx.Graph) -> None:
+    """Equal ops on the same operands become one. Results stay apart, since a caller may write to
+    one of them."""
+    returned = {each for node in graph.output_node().all_input_nodes for each in storages(node)}
+    first: dict[tuple[Any, str], fx.Node] = {}
+    for node in graph.nodes:
+        if is_barrier(node):
+            first.clear()
+        elif _is_repeatable(node) and returned.isdisjoint(storages(node)):
+            # A node prints as its name, and the text tells 1 from 1.0 and 0.0 from -0.0.
+            kept = first.setdefault((node.target, repr((node.args, node.kwargs))), node)
+            if kept is not node:
+                node.replace_all_uses_with(kept)
+                graph.erase_node(node)
+
+
+def _is_repeatable(node: fx.Node) -> bool:
+    """Whether its operands decide its result."""
+    op = node.target
+    if not isinstance(op, torch._ops.OpOverload):
+        return node.op == "call_function" and op.__module__ == operator.getitem.__module__
+    is_random = torch.Tag.nondeterministic_seeded in op.tags
+    is_known = op.namespace in ("aten", "prims") and "empty" not in op.name()
+    return is_known and not is_random and not node.meta.get("unbacked_bindings")
 
 
 def _save_old_contents(graph: fx.Graph, result_count: int) -> None:
