@@ -21,6 +21,31 @@ def test_fp8_casts_overflow_as_in_pytorch(device):
     check(device, casts, torch.tensor(EDGES, device=device), **EXACT)
 
 
+@pytest.mark.parametrize(
+    ("clamp", "may_overflow"),
+    [
+        (lambda x: x.clamp(-448, 448), False),
+        (lambda x: x.clamp(max=464.0).clamp_min(-1).bfloat16()[1:], False),
+        (lambda x: x.clamp(-448, 465), True),
+        (lambda x: x.clamp_max(448), True),
+        (lambda x: x.clamp(-448, 448).clamp_min(500), True),
+        (lambda x: x.clamp(-448, 448) * 2, True),
+    ],
+)
+def test_an_fp8_cast_tests_for_overflow_unless_a_clamp_rules_it_out(
+    clamp, may_overflow, device, monkeypatch
+):
+    def recording(program, *arguments):
+        texts.append(program.graph.to_text())
+        return first_call(program, *arguments)
+
+    texts, first_call = [], wf.Program._call
+    monkeypatch.setattr(wf.Program, "_call", recording)
+    x = torch.tensor(EDGES, device=device)
+    check(device, lambda x: clamp(x).to(torch.float8_e4m3fn).float(), x, **EXACT)
+    assert ["where" in text for text in texts] == [may_overflow]
+
+
 def test_float64_rounds_twice_on_its_way_to_16_bits(device):
     x = torch.tensor([1 + 2**-8 + 2**-40, 1 + 2**-11 + 2**-40], dtype=torch.float64, device=device)
     check(device, lambda x: (x.bfloat16(), x.half()), x, **EXACT)

@@ -8,9 +8,7 @@ from torch import fx
 
 from ._nodes import example, is_barrier, is_update, mutates, operand, storages
 from ._rewrites import readers_by_storage
-from ._rules import Trait, aten, has_trait, prims
-
-_CASTS = (aten._to_copy.default, prims.convert_element_type.default)
+from ._rules import CASTS, Trait, has_trait
 
 
 class Dependencies:
@@ -77,7 +75,7 @@ def _inlined(graph: fx.Graph, claimed: set[fx.Node]) -> set[fx.Node]:
 
 def _widens(node: fx.Node, written: set[int]) -> bool:
     """A cast of an input that is updated cannot wait for its readers."""
-    if node.target not in _CASTS or not isinstance(node.args[0], fx.Node):
+    if node.target not in CASTS or not isinstance(node.args[0], fx.Node):
         return False
     source = operand(node)
     if not storages(source) or not written.isdisjoint(storages(source)):

@@ -1,5 +1,6 @@
 """Rules for elementwise ops and casts."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,19 @@ from torch import fx
 import warpfuse as wf
 
 from ._nodes import example, tensors
-from ._rules import HALVES, Op, Trait, Unsupported, aten, convert, prims, rule, torch_dtype
+from ._rules import (
+    CASTS,
+    FP8,
+    HALVES,
+    Op,
+    Trait,
+    Unsupported,
+    aten,
+    convert,
+    has_trait,
+    rule,
+    torch_dtype,
+)
 
 _SAME_NAME = """abs acos acosh asin asinh atan atan2 atanh ceil cos cosh erf erfc exp exp2 expm1
     floor hypot isinf isnan log log10 log1p log2 logaddexp logical_and logical_not logical_or
@@ -167,15 +180,40 @@ rule(aten.clamp_min.default, aten.clamp_min.Tensor)(_clamp)
 rule(aten.clamp_max.default, aten.clamp_max.Tensor)(lambda op, x, max: _clamp(op, x, None, max))
 
 
-@rule(
-    aten._to_copy.default,
-    aten.clone.default,
-    aten.lift_fresh_copy.default,
-    prims.convert_element_type.default,
-    traits=Trait.MOVING,
-)
+def _limits(argument: Any) -> tuple[float, float]:
+    """What clamps to constants have left of a tensor's range, NaN aside. A limit may have been
+    rounded to 16 bits since, which takes it past no number that 16 bits hold."""
+    anything = -math.inf, math.inf
+    if not isinstance(argument, fx.Node) or not isinstance(example(argument), torch.Tensor):
+        return anything
+    if example(argument).dtype not in (*HALVES, torch.float32, torch.float64):
+        return anything
+    if argument.target in (*CASTS, aten.clone.default) or has_trait(argument, Trait.VIEW):
+        return _limits(argument.args[0])
+    if argument.target not in _CLAMPS:
+        return anything
+    given = dict(zip(_CLAMPS[argument.target], argument.args[1:], strict=False), **argument.kwargs)
+    if any(isinstance(each, fx.Node) for each in given.values()):
+        return anything
+    numbers: dict[str, Any] = {key: each for key, each in given.items() if each is not None}
+    least, most = numbers.get("min", -math.inf), numbers.get("max", math.inf)
+    low, high = (min(max(limit, least), most) for limit in _limits(argument.args[0]))
+    return low, high
+
+
+_CLAMPS = {
+    aten.clamp.default: ("min", "max"),
+    aten.clamp_min.default: ("min",),
+    aten.clamp_max.default: ("max",),
+}
+
+
+@rule(*CASTS, aten.clone.default, aten.lift_fresh_copy.default, traits=Trait.MOVING)
 def _cast(op: Op, x: Any, *_dtype: Any, **_placement: Any) -> wf.Value:
-    return convert(op.lift(x), op.dtype)
+    """Code that quantises clamps first, and then needs no test for overflow."""
+    if op.dtype not in FP8:
+        return convert(op.lift(x), op.dtype)
+    return convert(op.lift(x), op.dtype, largest=max(map(abs, _limits(op.node.args[0]))))
 
 
 @rule(aten.copy.default, traits=Trait.MOVING | Trait.LIKE)

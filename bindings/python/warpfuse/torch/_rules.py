@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -17,6 +18,7 @@ prims: Any = torch.ops.prims
 
 HALVES = (torch.float16, torch.bfloat16)
 FP8 = (torch.float8_e4m3fn, torch.float8_e5m2)
+CASTS = (aten._to_copy.default, prims.convert_element_type.default)
 
 
 class Unsupported(Exception):
@@ -86,12 +88,13 @@ def torch_dtype(x: wf.Value) -> torch.dtype:
     return dtype
 
 
-def convert(x: wf.Value, dtype: torch.dtype) -> wf.Value:
-    """A cast by PyTorch's rules, which differ from warpfuse's in three places."""
+def convert(x: wf.Value, dtype: torch.dtype, *, largest: float = math.inf) -> wf.Value:
+    """A cast by PyTorch's rules, which differ from warpfuse's in three places. `largest` bounds the
+    magnitudes in x."""
     source = torch_dtype(x)
     if source != dtype and dtype in HALVES + FP8:
         x = x.astype(wf.float32)  # a wider source rounds twice
-        if dtype == torch.float8_e4m3fn:
+        if dtype == torch.float8_e4m3fn and largest > _LAST_TO_ROUND_TO_E4M3:
             x = wf.where(abs(x) > _LAST_TO_ROUND_TO_E4M3, float("nan"), x)
     elif source.is_floating_point and dtype in (torch.uint8, torch.int8, torch.int16):
         x = x.astype(wf.int64)  # and from there it wraps
