@@ -1,70 +1,103 @@
-"""Times each memory-bound workload through the torch.compile backend and through wf.jit.
+"""Times each workload through the torch.compile backend and through wf.jit.
 
-Both results are checked against eager PyTorch first, and the backend may leave no op to PyTorch.
+Results are checked against eager PyTorch first. In a memory-bound workload the backend may leave no
+op to PyTorch. A matmul is also timed with the option matmuls="never", and the last column is that
+time over the backend's, so above 1 the backend was right to take it.
 
 examples:
   backend.py
   backend.py softmax 'rms_norm *x4096'
+  backend.py matmul
 """
 
 import argparse
 import statistics
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
 
 import torch
 import warpfuse as wf
 from warpfuse.torch import Report
 
+import matmul
 import programs
 from agreement import check
-from compare import select
 from contest import copy_written, results_of
-from timing import Gpu, input_sets, record, take_turns
-from workloads import Workload
+from timing import Gpu, Inputs, input_sets, record, take_turns
+from workloads import WORKLOADS, Workload
 
 
-def measure(gpu: Gpu, workload: Workload) -> dict[str, float]:
-    """The seconds for one call by "backend" and by "jit"."""
+def contenders(workload: Workload) -> dict[str, Callable[..., object]]:
+    def compiled(**options: str) -> Callable[..., object]:
+        return torch.compile(workload.program, backend="warpfuse", fullgraph=True, options=options)
+
+    direct = wf.jit(getattr(programs, workload.program.__name__))
+    unfused = {"never": compiled(matmuls="never")} if workload.flops else {}
+    return {"backend": compiled(), "jit": direct, **unfused}
+
+
+def verify(workload: Workload, function: Callable[..., object], inputs: Inputs) -> Report:
+    sample = copy_written(workload, inputs)
+    with Report() as report:
+        if workload.flops:
+            matmul.check(function(*sample), workload.program(*(x.float() for x in sample)))
+        else:
+            check(*(results_of(each, workload, sample) for each in (function, workload.program)))
+    if report.fallbacks and not workload.flops:
+        raise AssertionError(f"{workload.name}: {report}")
+    return report
+
+
+def measure(gpu: Gpu, workload: Workload) -> tuple[dict[str, float], Report]:
+    """Each contender's seconds for one call, and the backend's report."""
     torch.manual_seed(0)
     torch.compiler.reset()
     sets = input_sets(gpu, lambda: workload.make(*workload.shape))
-    sample = copy_written(workload, sets[0])
-    expected = results_of(workload.program, workload, sample)
-    functions = {
-        "backend": torch.compile(workload.program, backend="warpfuse", fullgraph=True),
-        "jit": wf.jit(getattr(programs, workload.program.__name__)),
-    }
-    with Report() as report:
-        for function in functions.values():
-            check(results_of(function, workload, sample), expected)
+    functions = contenders(workload)
+    reports = {name: verify(workload, each, sets[0]) for name, each in functions.items()}
+    recordings = {name: record(gpu, each, sets) for name, each in functions.items()}
+    return take_turns(gpu, recordings), reports["backend"]
+
+
+def row(workload: Workload, seconds: dict[str, float], report: Report) -> str:
+    ours, direct = seconds["backend"], seconds["jit"]
+    cells = f"{workload.name:<44}{ours * 1e6:12.1f}{direct * 1e6:12.1f}{ours / direct:8.3f}"
     if report.fallbacks:
-        raise AssertionError(f"{workload.name}: {report}")
-    return take_turns(gpu, {name: record(gpu, each, sets) for name, each in functions.items()})
+        return f"{cells}  left to PyTorch: {report.fallbacks[0].reason}"
+    return f"{cells}{seconds['never'] / ours:8.3f}" if workload.flops else cells
+
+
+def matches(workload: Workload, pattern: str) -> bool:
+    names = (workload.name, workload.program.__name__, workload.family)
+    return any(fnmatchcase(name, pattern) for name in names)
 
 
 def main(arguments: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("patterns", nargs="*", default=["*"], help="as for compare.py")
-    try:
-        workloads = [w for w in select(parser.parse_args(arguments).patterns) if not w.flops]
-    except ValueError as error:
-        parser.error(str(error))
-    if not workloads:
-        parser.error("the backend leaves matmuls to PyTorch, so there is nothing to compare")
+    parser.add_argument("patterns", nargs="*", default=["*"], help="names, programs or families")
+    patterns = parser.parse_args(arguments).patterns
+    for pattern in patterns:
+        if not any(matches(workload, pattern) for workload in WORKLOADS):
+            parser.error(f"no workload matches {pattern!r}")
     if not torch.cuda.is_available():
         sys.exit("The benchmarks need a GPU that PyTorch can use.")
 
-    gpu, ratios = Gpu(), []
-    print(f"{gpu.name}\n{'':44}{'backend us':>12}{'jit us':>12}{'ratio':>8}")
-    for workload in workloads:
-        seconds = measure(gpu, workload)
-        ratios.append(seconds["backend"] / seconds["jit"])
-        times = f"{seconds['backend'] * 1e6:12.1f}{seconds['jit'] * 1e6:12.1f}"
-        print(f"{workload.name:<44}{times}{ratios[-1]:8.3f}", flush=True)
-    print(f"geometric mean {statistics.geometric_mean(ratios):.3f}, worst {max(ratios):.3f}")
+    gpu = Gpu()
+    ratios: dict[str, list[float]] = {}
+    print(f"{gpu.name}\n{'':44}{'backend us':>12}{'jit us':>12}{'ratio':>8}{'never':>8}")
+    for workload in WORKLOADS:
+        if any(matches(workload, pattern) for pattern in patterns):
+            seconds, report = measure(gpu, workload)
+            kind = "matmuls" if workload.flops else "memory-bound"
+            ratios.setdefault(kind, []).append(seconds["backend"] / seconds["jit"])
+            print(row(workload, seconds, report), flush=True)
+    for kind, each in ratios.items():
+        print(
+            f"{kind}: geometric mean {statistics.geometric_mean(each):.3f}, worst {max(each):.3f}"
+        )
 
 
 if __name__ == "__main__":

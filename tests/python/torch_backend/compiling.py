@@ -14,11 +14,12 @@ EVERYTHING = bool(os.environ.get("WARPFUSE_ALL_OPS"))
 MATMULS = {"aten.mm.default", "aten.addmm.default", "aten.bmm.default"}
 
 
-def compile_for(device, function, *, simulate=True, **settings):
+def compile_for(device, function, *, simulate=True, options=(), **settings):
     """On the host, the simulator builds a kernel far sooner than the C++ compiler does.
     WARPFUSE_ALL_OPS=1 does without it."""
     torch.compiler.reset()
-    options = {"device": "sim"} if simulate and device == "cpu" and not EVERYTHING else None
+    simulated = {"device": "sim"} if simulate and device == "cpu" and not EVERYTHING else {}
+    options = simulated | dict(options)
     return torch.compile(function, backend="warpfuse", fullgraph=True, options=options, **settings)
 
 

@@ -221,10 +221,11 @@ def test_the_report_counts_each_graph_that_ran_once():
         compiled(x)
         compiled(x)
     assert (before.programs, before.fallbacks) == (0, ())
-    assert report.fallbacks[0] == Fallback("aten.mm.default", "PyTorch's matmuls are faster", 2)
+    reason = "warpfuse's matmuls gain only in 16 bits on sm_90"
+    assert report.fallbacks[0] == Fallback("aten.mm.default", reason, 2)
     assert str(report).splitlines() == [
         "graphs: 1, warpfuse programs: 1, ops left to PyTorch: 5",
-        "    2  aten.mm.default        PyTorch's matmuls are faster",
+        f"    2  aten.mm.default        {reason}",
         "    1  aten.sort.default      warpfuse has no rule for it",
         "    1  aten._to_copy.default  a tensor has dtype torch.complex64",
         "    1  aten.mul.Tensor        a tensor has dtype torch.complex64",
@@ -237,6 +238,7 @@ def test_the_report_counts_each_graph_that_ran_once():
         ({"mode": "max-autotune"}, "no mode 'max-autotune'"),
         ({"options": {"maths": "precise"}}, "maths"),
         ({"options": {"math": "sloppy"}}, "sloppy"),
+        ({"options": {"matmuls": True}}, "matmuls cannot be True; the values are auto, always"),
     ],
 )
 def test_an_unknown_setting_is_an_error(settings, message):

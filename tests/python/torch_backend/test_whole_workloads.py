@@ -45,7 +45,10 @@ class Planned(Exception):
     """Ends a call before it touches memory."""
 
 
-@pytest.mark.parametrize("workload", [w for w in WORKLOADS if not w.flops], ids=lambda w: w.name)
+FUSED = [w for w in WORKLOADS if w.program.__name__ != "linear"]
+
+
+@pytest.mark.parametrize("workload", FUSED, ids=lambda w: w.name)
 def test_at_full_size_an_h100_gets_the_schedules_that_it_does_through_jit(workload, monkeypatch):
     def kernels(function, inputs):
         plan = function.explain(*inputs, target="sm_90a")
@@ -59,7 +62,7 @@ def test_at_full_size_an_h100_gets_the_schedules_that_it_does_through_jit(worklo
     inputs = [torch.empty_like(x, device="cpu") for x in shapes]
     monkeypatch.setattr(wf.Program, "_call", plan_instead)
     with Report() as report, pytest.raises(Planned) as planned:
-        compile_for("cpu", workload.program)(*inputs)
+        compile_for("cpu", workload.program, options={"device": "sim"})(*inputs)
     assert (report.programs, report.fallbacks) == (1, ())
     assert planned.value.args[0] == kernels(
         wf.jit(getattr(programs, workload.program.__name__)), inputs

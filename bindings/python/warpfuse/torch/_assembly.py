@@ -12,7 +12,7 @@ import warpfuse as wf
 
 from ._grouping import Group
 from ._lowering import Argument, Lowering, Size, carry_size
-from ._nodes import example, is_update, operand, tensors
+from ._nodes import example, is_update, operand
 from ._programs import Programs
 
 
@@ -56,14 +56,9 @@ class _Writer:
         return self._copies[node]
 
     def call(self, group: Group) -> None:
-        device = tensors(group.nodes[-1])[0].device
-        lowering = Lowering(device, group.inputs)
-        if not any(tensor.device == device for node in group.inputs for tensor in tensors(node)):
-            lowering.carry(0)  # a program takes its device from its arguments
-        for node in group.nodes:
-            lowering.add(node)
+        lowering = Lowering.of(group)
+        device, orders = lowering.device, lowering.orders
         updates = [node for node in group.nodes if is_update(node)]
-        orders = {node: lowering.output(node) for node in group.outputs if not is_update(node)}
 
         program: Callable[..., Any] = self._programs.make(lowering)
         if updates:

@@ -12,6 +12,7 @@ from ._assembly import assemble
 from ._decompositions import decompositions
 from ._grouping import Group, group
 from ._partition import partition
+from ._products import choose_products
 from ._programs import Programs
 from ._report import Summary, note_run
 from ._rewrites import detach_shapes, hoist_updates, seed_random_ops, skip_unread_operands
@@ -30,7 +31,8 @@ def backend(
     """What `torch.compile` calls for backend="warpfuse". It may be passed in place of that name.
 
     `options` may hold "device", "schedule" and "math", as `warpfuse.jit` takes them, and any of
-    the library's options by key.
+    the library's options by key. "matmuls" says which of those warpfuse runs: "auto", the default,
+    for those that gain from fusing, "always" or "never".
     """
     if mode is not None:
         raise Error(f"torch.compile: the warpfuse backend has no mode {mode!r}; leave mode= out")
@@ -55,9 +57,11 @@ def _compile(
     claimed, reasons = claim(graph)
     skip_unread_operands(graph, claimed)
     seed_random_ops(graph, claimed)
-    steps = group(graph, claimed)
     with Programs(settings) as programs:
+        products, left = choose_products(graph, claimed, settings, programs)
+        steps = group(graph, claimed, products)
         forward = assemble(module, steps, programs)
+    reasons |= left
     summary = Summary(
         programs=sum(isinstance(step, Group) for step in steps),
         fallbacks=[(str(node.target), reasons[node]) for node in graph.nodes if node in reasons],

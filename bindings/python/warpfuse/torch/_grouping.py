@@ -28,7 +28,7 @@ _MAX_GROWTH = 1 / 8
 _MAX_EARLY_NODES = 256
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class Group:
     nodes: list[fx.Node]  # in the graph's order, with the views and fills that they read
     inputs: list[fx.Node]
@@ -41,12 +41,18 @@ class _Waiting:
     inputs: set[fx.Node] = dataclasses.field(default_factory=set)  # tensors
 
 
-def group(graph: fx.Graph, claimed: set[fx.Node]) -> list[fx.Node | Group]:
-    """The steps in the order to run them. Views are left out: whatever reads one makes it."""
+def group(graph: fx.Graph, claimed: set[fx.Node], given: list[Group]) -> list[fx.Node | Group]:
+    """The steps in the order to run them. Views are left out: whatever reads one makes it.
+
+    The groups that are `given` have one output each. Their nodes are not claimed, and so keep their
+    order as PyTorch's do. Each runs in the place of its output.
+    """
     walk = _Walk(Dependencies(graph, claimed))
     for node in graph.nodes:
         walk.visit(node)
-    return walk.steps
+    ends: dict[fx.Node | Group, Group] = {each.outputs[0]: each for each in given}
+    inner = {node for each in given for node in each.nodes} - ends.keys()
+    return [ends.get(step, step) for step in walk.steps if step not in inner]
 
 
 class _Walk:

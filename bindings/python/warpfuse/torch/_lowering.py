@@ -3,7 +3,7 @@
 import functools
 import operator
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import fx
@@ -12,7 +12,8 @@ from torch.utils._sympy.functions import FloorDiv
 import warpfuse as wf
 
 from . import _factories, _movement, _pointwise, _reductions  # noqa: F401 (they fill RULES)
-from ._nodes import SYMBOLIC, example, fixed, memory_order
+from ._grouping import Group
+from ._nodes import SYMBOLIC, example, fixed, is_update, memory_order, tensors
 from ._rules import RULES, Op, Trait, Unsupported
 
 
@@ -41,12 +42,27 @@ class Lowering:
         self.graph = wf.Graph()
         self.device = device
         self.arguments: list[Argument] = []  # for each of the graph's inputs
+        self.orders: dict[fx.Node, list[int]] = {}  # each output is dense with its axes so ordered
         self._values: dict[fx.Node, Any] = {}
         self._axes: dict[Any, tuple[wf.Value, int]] = {}  # one of each symbolic size
-        self._carried: dict[Any, wf.Value] = {}
+        # One value for each expression, so that equal reshapes of a tensor are seen to be equal.
+        self._sizes: dict[Any, Any] = {}
         for node in inputs:
             if isinstance(example(node), torch.Tensor):
                 self._values[node] = self._tensor_input(node, device)
+
+    @classmethod
+    def of(cls, group: Group) -> Self:
+        device = tensors(group.nodes[-1])[0].device
+        lowering = cls(device, group.inputs)
+        if not any(tensor.device == device for node in group.inputs for tensor in tensors(node)):
+            lowering._carry(0)  # a program takes its device from its arguments
+        for node in group.nodes:
+            lowering.add(node)
+        for node in group.outputs:
+            if not is_update(node):
+                lowering._output(node)
+        return lowering
 
     def add(self, node: fx.Node) -> None:
         """Raises Unsupported or warpfuse.Error for a node that it cannot express."""
@@ -64,14 +80,12 @@ class Lowering:
         else:
             self._values[node] = self._checked(result, example(node))
 
-    def output(self, node: fx.Node) -> list[int]:
-        """Adds an output that is dense with the node's axes in the order returned."""
-        order = memory_order(example(node))
+    def _output(self, node: fx.Node) -> None:
+        order = self.orders[node] = memory_order(example(node))
         value = self._values[node]
         self.graph.output(value if order == sorted(order) else wf.permute_dims(value, order))
-        return order
 
-    def carry(self, number: fx.Node | int) -> wf.Value:
+    def _carry(self, number: fx.Node | int) -> wf.Value:
         self.arguments.append(Size(number))
         above, below, _ = self.graph.input((None, None, 0), wf.uint8).shape
         size: wf.Value = above - below
@@ -108,12 +122,11 @@ class Lowering:
             return number
         if isinstance(number, torch.SymInt):
             expression = number.node.expr
-            if (size := self._from_shapes(expression)) is not None:
-                return size
-            if shaping:
-                if expression not in self._carried:
-                    self._carried[expression] = self.carry(node)
-                return self._carried[expression]
+            if self._sizes.get(expression) is None:
+                size = self._from_shapes(expression)
+                self._sizes[expression] = self._carry(node) if size is None and shaping else size
+            if self._sizes[expression] is not None:
+                return self._sizes[expression]
         if node not in self._values:
             kind = (wf.int64, wf.float64, wf.bool)[SYMBOLIC.index(type(number))]
             self.arguments.append(node)

@@ -50,7 +50,7 @@ def _is_repeatable(node: fx.Node) -> bool:
     if not isinstance(op, torch._ops.OpOverload):
         return node.op == "call_function" and op.__module__ == operator.getitem.__module__
     is_random = torch.Tag.nondeterministic_seeded in op.tags
-    is_known = op.namespace in ("aten", "prims") and "empty" not in op.name()
+    is_known = op.namespace in ("aten", "prims") and "empty" not in str(op)
     return is_known and not is_random and not node.meta.get("unbacked_bindings")
 
 

@@ -21,6 +21,7 @@ from ._settings import Settings
 _ALIGNMENT = 16
 
 Inputs = tuple[Tensor | float, ...]
+_Call = tuple[wf.Program, Inputs]
 
 
 class Programs:
@@ -29,7 +30,8 @@ class Programs:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._by_text: dict[str, wf.Program] = {}
-        self._builds: dict[tuple[str, Inputs], Future[None]] = {}
+        self._builds: dict[_Call, Future[None]] = {}
+        self._plans: dict[_Call, wf.Plan] = {}
         self._pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
 
     def __enter__(self) -> Self:
@@ -42,17 +44,30 @@ class Programs:
                 build.result()
 
     def make(self, lowering: Lowering) -> wf.Program:
-        """Equal graphs, such as those of a model's layers, get one program."""
-        text, inputs = lowering.graph.to_text(), _traced_inputs(lowering)
-        if text not in self._by_text:
-            self._by_text[text] = self._settings.compile(lowering.graph)
-        program = self._by_text[text]
+        program, inputs = call = self._call(lowering)
         is_aligned = not any(isinstance(each, Tensor) and each.address for each in inputs)
         # A search for a schedule times kernels, and so needs the call's own tensors.
-        if is_aligned and not self._settings.tunes and (text, inputs) not in self._builds:
+        if is_aligned and not self._settings.tunes and call not in self._builds:
             device = self._settings.device_for(lowering.device)
-            self._builds[text, inputs] = self._pool.submit(_build, program, device, inputs)
+            self._builds[call] = self._pool.submit(_build, program, device, inputs)
         return program
+
+    def explain(self, lowering: Lowering) -> wf.Plan:
+        """The plan for the call that was traced."""
+        program, inputs = call = self._call(lowering)
+        if call not in self._plans:
+            device = self._settings.device_for(lowering.device)
+            plan = _capi.wf_program_explain(program._compiled.handle, device, [*inputs], None)
+            self._plans[call] = wf.Plan(plan)
+        return self._plans[call]
+
+    def _call(self, lowering: Lowering) -> _Call:
+        """Equal graphs, such as those of a model's layers, get one program."""
+        text = lowering.graph.to_text()
+        if text not in self._by_text:
+            self._by_text[text] = self._settings.compile(lowering.graph)
+        inputs = tuple(_traced(each, lowering.device) for each in lowering.arguments)
+        return self._by_text[text], inputs
 
 
 def _build(program: wf.Program, device_name: str, inputs: Inputs) -> None:
@@ -69,12 +84,8 @@ def _build(program: wf.Program, device_name: str, inputs: Inputs) -> None:
         _capi.wf_program_run(compiled.handle, device._handle, [*inputs], outputs, DEFAULT_STREAM)
 
 
-def _traced_inputs(lowering: Lowering) -> Inputs:
-    """Those of the call that was traced. They have no data, and an address tells only alignment."""
-    return tuple(_traced(each, lowering.device) for each in lowering.arguments)
-
-
 def _traced(argument: Argument, device: torch.device) -> Tensor | float:
+    """As in the call that was traced. A tensor has no data, and its address is its misalignment."""
     if isinstance(argument, Size):
         number = argument.number
         shape = carrier_shape(number if isinstance(number, int) else hint(example(number)))

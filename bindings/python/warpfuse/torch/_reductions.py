@@ -1,4 +1,4 @@
-"""Rules for reductions and scans."""
+"""Rules for reductions, scans and matmuls."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -91,3 +91,24 @@ def _scan(function: Callable[..., wf.Value]) -> Callable[..., wf.Value]:
 
 rule(aten.cumsum.default)(_scan(wf.cumulative_sum))
 rule(aten.cumprod.default)(_scan(wf.cumulative_prod))
+
+
+def _require_factors(op: Op, *operands: wf.Value) -> None:
+    if not op.dtype.is_floating_point or any(x.dtype != op.dtype for x in operands):
+        raise Unsupported("its operands are not floats of one dtype")
+
+
+@rule(aten.mm.default, aten.bmm.default)
+def _mm(op: Op, a: wf.Value, b: wf.Value) -> wf.Value:
+    _require_factors(op, a, b)
+    return wf.matmul(a, b)
+
+
+@rule(aten.addmm.default)
+def _addmm(
+    op: Op, bias: wf.Value, a: wf.Value, b: wf.Value, *, beta: Any = 1, alpha: Any = 1
+) -> wf.Value:
+    _require_factors(op, bias, a, b)
+    if any(isinstance(scale, wf.Value) or scale != 1 for scale in (beta, alpha)):
+        raise Unsupported("its alpha or beta is not 1")
+    return wf.linear(a, b.T, bias)

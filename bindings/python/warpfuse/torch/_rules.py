@@ -18,6 +18,7 @@ prims: Any = torch.ops.prims
 
 HALVES = (torch.float16, torch.bfloat16)
 FP8 = (torch.float8_e4m3fn, torch.float8_e5m2)
+PRODUCTS = (aten.mm.default, aten.bmm.default, aten.addmm.default)  # the factors come last
 CASTS = (aten._to_copy.default, prims.convert_element_type.default)
 
 

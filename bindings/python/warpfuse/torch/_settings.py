@@ -10,6 +10,8 @@ import warpfuse as wf
 from .._device import device_name
 from .._options import make_options
 
+_MATMULS = ("auto", "always", "never")
+
 
 class Settings:
     """Checks the options at once, since a graph may need no program."""
@@ -20,6 +22,11 @@ class Settings:
         self._device = None if device is None else device_name(device)
         self._schedule = self._rest.pop("schedule", None)
         self._math = self._rest.pop("math", None)
+        self.matmuls = self._rest.pop("matmuls", "auto")
+        if self.matmuls not in _MATMULS:
+            raise wf.Error(
+                f"options: matmuls cannot be {self.matmuls!r}; the values are {', '.join(_MATMULS)}"
+            )
         make_options(self._schedule, self._rest, math=self._math)
         self.tunes = str(self._rest.get("tune", False)).lower() != "false"
 

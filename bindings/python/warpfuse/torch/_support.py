@@ -18,7 +18,6 @@ _INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 _DTYPES = (torch.bool, *_INTEGERS, *FP8, *HALVES, torch.float32, torch.float64)
 
 _LIBRARY_OPS = {
-    r"aten\.(\w*mm|mv|addmv|dot)\.": "PyTorch's matmuls are faster",
     r"aten\.\w*attention": "warpfuse has no attention",
     r"aten\.\w*convolution": "warpfuse has no convolution",
 }
