@@ -47,9 +47,17 @@ def test_a_scalar_of_a_higher_kind_gives_its_own_dtype():
 def test_operators_are_nvfusers_and_truncate_integers():
     a, b = torch.tensor([7, -7, 6]), torch.tensor([2, 2, 6])
     spelt = "a + b, a - b, a * b, a**b, a & b, a | b, a ^ b, a << b, a >> b, -a, abs(a), "
-    spelt += "a < b, a <= b, a > b, a >= b, a == b, a != b, 1 - a, 2 * a, 2**b"
+    spelt += "a < b, a <= b, a > b, a >= b, a == b, a != b, 1 - a, 2 * a, 2**b, "
+    spelt += "5 & a, 5 | a, 5 ^ a, 1 << b, 99 >> b"
     results = run(lambda fd, a, b: [a / b, a % b, *eval(spelt)], a, b)
     assert_close(results, [torch.tensor([3, -3, 1]), torch.tensor([1, -1, 0]), *eval(spelt)])
+
+
+def test_a_flag_given_as_0_is_the_same_definition_as_its_default():
+    def summed(**flags):
+        return define(lambda fd, x: fd.ops.sum(x, [0], **flags), randn(3))
+
+    assert summed(keepdim=0).id() == summed().id() != summed(keepdim=1).id()
 
 
 def test_pad_widths_come_last_axis_first_and_may_be_inputs():

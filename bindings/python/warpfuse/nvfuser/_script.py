@@ -83,8 +83,9 @@ class Script:
         arguments = {}
         for name, argument in given.items():
             parameter = signature.parameters[name]
-            if argument is not parameter.default:
-                arguments[name] = self.accept(call, name, parameter.annotation, argument)
+            plain = self.accept(call, name, parameter.annotation, argument)
+            if plain is not parameter.default:
+                arguments[name] = plain
         return arguments
 
     def accept(self, call: str, name: str, annotation: str, argument: object) -> Any:
