@@ -96,7 +96,9 @@ def mlp(x, w_gate, w_up, b, r):
 
 
 def batched(x, w):
-    return (x.unflatten(0, (2, -1)) @ w.t().expand(2, -1, -1).contiguous() / 4).float()
+    """Its epilogue has a fill, a cast and a slice of a large tensor."""
+    y = x.unflatten(0, (2, -1)) @ w.t().expand(2, -1, -1).contiguous()
+    return torch.where(y > w[:, 0], y / 4, torch.zeros_like(y)).float()
 
 
 def whole_numbers(device):
@@ -146,4 +148,6 @@ def test_a_large_fused_product_is_one_launch_and_matches_eager(function, dtype):
     with Report() as report:
         result = compiled(*inputs)
     assert (report.programs, report.fallbacks, wf.stats().launches - before) == (1, (), 1)
-    torch.testing.assert_close(result, function(*inputs))
+    # The sums are exact. An activation may round the other way, and the gate then rounds again.
+    steps = 2 * torch.finfo(dtype).eps
+    torch.testing.assert_close(result, function(*inputs), rtol=steps, atol=1e-5)

@@ -46,6 +46,15 @@ def test_work_on_both_sides_of_a_matmul_shares_a_program(device):
 
 
 @each_device
+def test_the_unchecked_splits_and_indices_in_pytorchs_own_layers_fuse(device):
+    def layers(x):
+        first, second = x.unsafe_chunk(2, 1)
+        return F.interpolate((first * second)[None, None], scale_factor=2, mode="bilinear")
+
+    assert check(device, layers, *matrices(device, 1, requires_grad=False)).programs == 1
+
+
+@each_device
 def test_views_alone_need_no_program(device):
     def views(x, w):
         return (x.t()[2:] @ w.view(4, 16).view(8, 8)).unsqueeze(0)

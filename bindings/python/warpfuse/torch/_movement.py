@@ -64,7 +64,7 @@ def _split_with_sizes(op: Op, x: wf.Value, sizes: Sequence[Any], dim: int = 0) -
     return wf.split(x, list(itertools.accumulate(sizes[:-1])), dim)
 
 
-@rule(aten.split.Tensor, traits=_VIEW)
+@rule(aten.split.Tensor, aten.unsafe_split.Tensor, traits=_VIEW)
 def _split(op: Op, x: wf.Value, size: Any, dim: int = 0) -> list[wf.Value]:
     return _split_with_sizes(op, x, [size] * len(example(op.node)), dim)
 
@@ -173,12 +173,12 @@ def _key(indices: Sequence[wf.Value | None]) -> tuple[Any, ...]:
     return tuple(slice(None) if x is None else x for x in indices)
 
 
-@rule(aten.index.Tensor, traits=Trait.MOVING)
+@rule(aten.index.Tensor, aten._unsafe_index.Tensor, traits=Trait.MOVING)
 def _index(op: Op, x: wf.Value, indices: Sequence[wf.Value | None]) -> wf.Value:
     return x[_key(indices)]
 
 
-@rule(aten.index_put.default, traits=Trait.MOVING)
+@rule(aten.index_put.default, aten._unsafe_index_put.default, traits=Trait.MOVING)
 def _index_put(
     op: Op,
     x: wf.Value,

@@ -120,7 +120,9 @@ class _Chooser:
             node = stack.pop()
             factors = node.args[-2:] if node in self._products else ()
             read = [each for each in node.all_input_nodes if each not in factors]
-            large = {each for each in read if elements(self._views_and_base(each)[-1]) > side_input}
+            large = {
+                each for each in read if min(map(elements, self._views_and_base(each))) > side_input
+            }
             products = (members | large) & self._products
             if len(products) > _MAX_PRODUCTS or not all(map(self._follows, large - products)):
                 raise Unsupported("its epilogue reads another large tensor")
@@ -152,8 +154,8 @@ class _Chooser:
     def _follows(self, node: fx.Node) -> bool:
         """Whether it may be part of an epilogue."""
         tags: Any = getattr(node.target, "tags", ())
-        is_elementwise = torch.Tag.pointwise in tags or node.target in CASTS
-        return node in self._claimed and (is_elementwise or node.target in _RESHAPES)
+        is_elementwise = torch.Tag.pointwise in tags or node.target in (*CASTS, *_RESHAPES)
+        return node in self._claimed and (is_elementwise or has_trait(node, Trait.FILL))
 
     def _is_view(self, node: fx.Node) -> bool:
         return node in self._claimed and has_trait(node, Trait.VIEW)
