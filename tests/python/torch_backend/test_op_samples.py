@@ -43,7 +43,7 @@ CLAIMED = """
     nn.functional.mish nn.functional.glu _native_batch_norm_legit nn.functional.pad.constant slice
     max.binary min.binary log_softmax.with_dtype split.list_args std.unbiased var.unbiased
     var_mean.unbiased isneginf isposinf linalg.vector_norm nn.functional.normalize
-    nn.functional.logsigmoid true_divide
+    nn.functional.logsigmoid true_divide mm bmm addmm.decomposed
 """
 # A view alone is PyTorch's. Behind a copy and before another, it is inside a program.
 VIEWS = """view reshape permute t transpose unsqueeze squeeze squeeze.multiple select expand narrow
@@ -135,9 +135,8 @@ def test_samples_match_eager_in_values_strides_and_gradients(form, name, device)
 
     # Dynamo hands over the whole function, whatever Python the samples and the op are written in.
     whole = torch.compiler.allow_in_graph(run)
-    compiled = compile_for(
-        device, lambda *tensors: whole(*tensors), simulate=False, dynamic=symbolic
-    )
+    settings = {"simulate": False, "dynamic": symbolic, "options": {"matmuls": "always"}}
+    compiled = compile_for(device, lambda *tensors: whole(*tensors), **settings)
     with Report() as report:
         got = outcome(compiled, inputs)
     eager = outcome(run, inputs)
