@@ -46,6 +46,15 @@ def test_work_on_both_sides_of_a_matmul_shares_a_program(device):
 
 
 @each_device
+def test_the_unchecked_splits_and_indices_in_pytorchs_own_layers_fuse(device):
+    def layers(x):
+        first, second = x.unsafe_chunk(2, 1)
+        return F.interpolate((first * second)[None, None], scale_factor=2, mode="bilinear")
+
+    assert check(device, layers, *matrices(device, 1, requires_grad=False)).programs == 1
+
+
+@each_device
 def test_views_alone_need_no_program(device):
     def views(x, w):
         return (x.t()[2:] @ w.view(4, 16).view(8, 8)).unsqueeze(0)
@@ -155,6 +164,47 @@ def test_warm_calls_run_none_of_warpfuses_python(device, monkeypatch):
     agree(compiled, step, *inputs)
 
 
+@each_device
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_kernels_are_built_with_the_graph_and_equal_layers_share_a_program(
+    dynamic, device, monkeypatch
+):
+    def layers(state, x, w, rows):
+        state.add_(x[:rows].sum(0))
+        for _ in range(3):
+            x = (x.t() @ w).atan().cumsum(0) * (3 + dynamic)
+        return x
+
+    def counting(program, *arguments):
+        before = wf.stats()
+        results = first_call(program, *arguments)
+        calls.append((program, before, wf.stats()))
+        return results
+
+    calls, first_call, start = [], wf.Program._call, wf.stats()
+    monkeypatch.setattr(wf.Program, "_call", counting)
+    inputs = torch.ones(8, device=device), *matrices(device, 2, requires_grad=False), 5
+    assert check(device, layers, *inputs, left=MM, dynamic=dynamic).programs == 4
+    assert len({program for program, _, _ in calls}) == 2
+    assert calls[0][1].compiles > start.compiles and calls[0][1].launches == start.launches
+    assert all((a.plans, a.compiles) == (b.plans, b.compiles) for _, a, b in calls)
+
+
+@each_device
+def test_repeated_ops_run_once_unless_they_are_random_or_returned(device):
+    def repeats(x, w):
+        noise = torch.rand_like(x) - torch.rand_like(x)
+        signs = (x * 0.0).signbit() != (x * -0.0).signbit()
+        return (x @ w).sin() * (x @ w).cos(), x @ w, x @ w, noise, signs
+
+    compiled, (x, w) = compile_for(device, repeats), matrices(device, 2)
+    with Report() as report:
+        y, first, second, noise, signs = compiled(x, w)
+    assert [(each.op, each.count) for each in report.fallbacks] == [(*MM, 3)]
+    torch.testing.assert_close(y, repeats(x, w)[0])
+    assert first.data_ptr() != second.data_ptr() and noise.any() and signs.all()
+
+
 @pytest.mark.gpu
 def test_a_replayed_cuda_graph_drops_other_elements():
     compiled, x = compile_for("cuda", lambda x: F.dropout(x, 0.5)), torch.ones(999, device="cuda")
@@ -180,10 +230,11 @@ def test_the_report_counts_each_graph_that_ran_once():
         compiled(x)
         compiled(x)
     assert (before.programs, before.fallbacks) == (0, ())
-    assert report.fallbacks[0] == Fallback("aten.mm.default", "PyTorch's matmuls are faster", 2)
+    reason = "warpfuse's matmuls gain only in 16 bits on sm_90"
+    assert report.fallbacks[0] == Fallback("aten.mm.default", reason, 2)
     assert str(report).splitlines() == [
         "graphs: 1, warpfuse programs: 1, ops left to PyTorch: 5",
-        "    2  aten.mm.default        PyTorch's matmuls are faster",
+        f"    2  aten.mm.default        {reason}",
         "    1  aten.sort.default      warpfuse has no rule for it",
         "    1  aten._to_copy.default  a tensor has dtype torch.complex64",
         "    1  aten.mul.Tensor        a tensor has dtype torch.complex64",
@@ -196,6 +247,7 @@ def test_the_report_counts_each_graph_that_ran_once():
         ({"mode": "max-autotune"}, "no mode 'max-autotune'"),
         ({"options": {"maths": "precise"}}, "maths"),
         ({"options": {"math": "sloppy"}}, "sloppy"),
+        ({"options": {"matmuls": True}}, "matmuls cannot be True; the values are auto, always"),
     ],
 )
 def test_an_unknown_setting_is_an_error(settings, message):
