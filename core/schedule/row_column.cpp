@@ -36,6 +36,10 @@ constexpr int kAddressWords = 16;
 constexpr int kMostHeldWords = 96;   // for a thread, if it has the choice
 constexpr int kMostTotalWords = 32;  // for one vector of columns
 
+// One block is slow to add up its warps' totals, so a second kernel pays sooner than for a plain
+// sum. On an H100, layer norm backward over 16 rows of 768 takes 4.7 us whole and 3.0 in 8 parts.
+constexpr int kFewestElementsToSplit = 10 << 10;
+constexpr int kFewestParts = 8;
 // Rows that no cluster holds are cut into pieces of at most this length.
 constexpr int kLongestPiece = 4096;
 constexpr int kPiecesOnMultiprocessor = 2;
@@ -279,8 +283,15 @@ int count_parts(const Region& region, const Target& target, const Pins& pins) {
   const int64_t others = region.points(~folds.columns & ~folds.rows.back()).constant();
   Target usable = target;
   usable.multiprocessors = multiprocessors_for(target, *schedule.cluster);
-  return choose_parts(region, folds.columns, others * *schedule.cluster, usable,
-                      blocks_on_multiprocessor(region, target, schedule));
+  const int64_t blocks = others * *schedule.cluster;
+  const int parts = choose_parts(region, folds.columns, blocks, usable,
+                                 blocks_on_multiprocessor(region, target, schedule));
+  const int64_t matrix = region.points(folds.columns | folds.rows.back()).constant();
+  if (matrix < kFewestElementsToSplit || region.points(folds.columns).constant() < kFewestParts) {
+    return parts;
+  }
+  const int64_t fewest = std::min<int64_t>(kFewestParts, usable.multiprocessors / blocks);
+  return std::max(parts, useful_parts(region, folds.columns, fewest));
 }
 
 std::optional<Split> split(const Region& region, const Target& target, const Pins& pins) {
