@@ -1,5 +1,7 @@
 #include "runtime/cuda/nvrtc.h"
 
+#include <algorithm>
+#include <array>
 #include <charconv>
 #include <string_view>
 #include <vector>
@@ -18,8 +20,25 @@ struct Option {
   int minor = 0;
 };
 
-bool sets_registers(const std::string& source) {
-  return source.find("setmaxnreg") != std::string::npos;
+// What ptxas may give up on with no more than an info line.
+struct Promise {
+  std::string_view instruction;
+  std::string_view broken;  // words of that line
+  std::string_view intent;
+  std::string_view remedy;
+};
+
+constexpr std::array kPromises = {
+    // It has five reasons to drop the instruction, C7508 among them.
+    Promise{"setmaxnreg", "'setmaxnreg' ignored", "share out a kernel's registers",
+            "give the async role more, or leave `registers` out of the schedule"},
+    Promise{"wgmma", "instructions are serialized", "let a kernel's matrix products overlap",
+            "pin a smaller `tile`, or load=cp_async"}};
+
+bool has_promises(const std::string& source) {
+  return std::ranges::any_of(kPromises, [&](const Promise& promise) {
+    return source.find(promise.instruction) != std::string::npos;
+  });
 }
 
 std::vector<Option> options_for(const std::string& source, const Target& target, bool reports) {
@@ -27,7 +46,7 @@ std::vector<Option> options_for(const std::string& source, const Target& target,
       {"--gpu-architecture=" + target.architecture}, {"--std=c++17"}, {"--fmad=false"}};
   if (reports) options.push_back({"--ptxas-options=-v"});
   // A hit in NVRTC's own cache prints nothing of what ptxas said.
-  if (reports || sets_registers(source)) options.push_back({"--no-cache", 12, 9});
+  if (reports || has_promises(source)) options.push_back({"--no-cache", 12, 9});
   // Leaves out the declarations of textures and of the device runtime, which take 5 ms to parse.
   options.push_back({"--minimal", 12, 4});
   return options;
@@ -61,7 +80,7 @@ class Compilation {
     }
     const rtc::Result result =
         nvrtc_.CompileProgram(program_, static_cast<int>(options.size()), options.data());
-    if (result == rtc::kSuccess && sets_registers(source_)) return check_registers_are_set(target);
+    if (result == rtc::kSuccess && has_promises(source_)) return check_promises(target);
     if (result == rtc::kSuccess || result == rtc::kOutOfMemory) return check(result);
     if (result == rtc::kInvalidOption || result == rtc::kBuiltinsFailure) {
       fail(ErrorCode::Unavailable,
@@ -85,14 +104,13 @@ class Compilation {
          "cuda: NVRTC failed with {}", nvrtc_.GetErrorString(result));
   }
 
-  // ptxas has five reasons to drop the instruction, C7508 among them, and calls none an error.
-  void check_registers_are_set(const Target& target) const {
+  void check_promises(const Target& target) const {
     const std::string said = log();
-    if (said.find("'setmaxnreg' ignored") == std::string::npos) return;
-    fail(ErrorCode::Internal,
-         "cuda: {} would not share out a kernel's registers for {}; give the async role more, or "
-         "leave `registers` out of the schedule. It said:\n{}",
-         nvrtc_description(), target.architecture, said);
+    for (const Promise& promise : kPromises) {
+      if (said.find(promise.broken) == std::string::npos) continue;
+      fail(ErrorCode::Internal, "cuda: {} would not {} for {}; {}. It said:\n{}",
+           nvrtc_description(), promise.intent, target.architecture, promise.remedy, said);
+    }
   }
 
   std::string output(auto get_size, auto get) const {

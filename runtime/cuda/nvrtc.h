@@ -16,8 +16,8 @@ void add_nvrtc_folder(std::string folder);
 // Its version and its path.
 std::string nvrtc_description();
 
-// Both kinds of compilation fail if ptxas ignores a setmaxnreg. This one goes through the disk
-// cache, where a hit needs NVRTC's file to be there but does not load it.
+// Both kinds of compilation fail if ptxas ignores a setmaxnreg or serialises wgmma. This one goes
+// through the disk cache, where a hit needs NVRTC's file to be there but does not load it.
 std::string compile_to_cubin(const std::string& source, const Target& target);
 
 struct CompileReport {

@@ -123,6 +123,30 @@ TEST_F(Nvrtc, AnIgnoredSetmaxnregIsAFailureEveryTime) {
   }
 }
 
+TEST_F(Nvrtc, SerialisedProductsAreAFailureEveryTime) {
+  // A sum that is read between two products makes the second wait for the first.
+  const auto source = [](const char* between) {
+    const char* product = R"(asm volatile(
+        "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0, %1, %2, %3}, %4, %4, 1, 1, 1, 0, 0;"
+        : "+f"(d.x), "+f"(d.y), "+f"(d.z), "+f"(d.w) : "l"(factor));)";
+    return text(R"(extern "C" __global__ void k(float4* x, unsigned long long factor) {{
+                     float4 d = *x;
+                     asm volatile("wgmma.fence.sync.aligned;");
+                     {0} {1} {0}
+                     asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;");
+                     *x = d;
+                   }})",
+                product, between);
+  };
+  const Target target = named_target("sm_90a");
+  EXPECT_FALSE(compile_to_cubin(source(""), target).empty());
+  const std::string serial = source("x[1].x = d.x;");
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    expect_error(ErrorCode::Internal, {"overlap"}, [&] { compile_to_cubin(serial, target); });
+    expect_error(ErrorCode::Internal, {"overlap"}, [&] { compile_for_report(serial, target); });
+  }
+}
+
 TEST_F(Nvrtc, AnArchitectureThatItLacksIsUnavailable) {
   expect_error(ErrorCode::Unavailable, {"sm_990"},
                [] { compile_to_cubin(kSource, {.architecture = "sm_990"}); });
