@@ -305,12 +305,18 @@ class CudaPrinter final : Printer {
     return text("*({}{}*){}", qualifier, access_type(buffer(id).dtype, count), pointer(id, index));
   }
 
+  // The swizzle repeats every eight lines. With whole periods kept out of it, accesses that differ
+  // only in those share its arithmetic.
   std::string element(BufferId memory, const Index& index) const override {
-    // The swizzle leaves the start of every eighth line where it is.
-    const bool moves = buffer(memory).is_swizzled &&
-                       index.divisor() * size_of(buffer(memory).dtype) % kSwizzleBytes != 0;
-    return moves ? text("swizzled({}, {})", buffer(memory).name, to_string(index))
-                 : Printer::element(memory, index);
+    if (!buffer(memory).is_swizzled) return Printer::element(memory, index);
+    const int period = kSwizzleBytes / size_of(buffer(memory).dtype);
+    std::vector<Term> terms(index.terms().begin(), index.terms().end());
+    std::erase_if(terms, [&](const Term& term) { return term.coefficient % period == 0; });
+    Index within = Index::sum(std::move(terms), index.constant() % period);
+    if (within.divisor() % period == 0) return Printer::element(memory, index);
+    if (within.range().low < 0) within = index;
+    const std::string start = within == index ? "" : " + (" + to_string(index - within) + ")";
+    return text("swizzled({}{}, {})", buffer(memory).name, start, to_string(within));
   }
 
   std::string pointer(BufferId id, const Index& index) const { return "&" + element(id, index); }

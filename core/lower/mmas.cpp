@@ -115,7 +115,8 @@ Block thread_mmas(ElementWriter& writer, const Team& team, const SharedMma& mma)
     append(each, repeat(k, repeat(i, repeat(j, std::move(step)))));
     append(body, repeat(eight, std::move(each)));
   }
-  return {For{slice, a.depth / deep, false, std::move(body)}};
+  // A sum of 64 bits is kept as two words, which ptxas moves into a pair in each turn of a loop.
+  return {For{slice, a.depth / deep, size_of(dtype) == 8, std::move(body)}};
 }
 
 }  // namespace
