@@ -105,6 +105,12 @@ class Scheduler {
     return found == pins_.kernels.end() ? Pins{} : found->second;
   }
 
+  bool has_own_shape() const {
+    Pins pins = own_pins();
+    pins.launch.reset();
+    return !words_of(pins).empty();
+  }
+
   [[noreturn]] void refuse_family(Family family, std::string_view kernel,
                                   const Fused& launch) const {
     fail(ErrorCode::Schedule, "schedule: family={} cannot run {}: {}; try family={}",
@@ -136,8 +142,10 @@ class Scheduler {
     if (launch.bound.region.order != FoldOrder::Free) return schedule_fixed(std::move(launch));
     Pins pins = current_pins();
     pin_family(launch, pins);
-    const auto rule = rules_of(launch.family, target_).split;
-    std::optional<Split> split = rule ? rule(launch.bound.region, target_, pins) : std::nullopt;
+    const FamilyRules& rules = rules_of(launch.family, target_);
+    if (rules.settle) pins = rules.settle(launch.bound.region, target_, pins);
+    std::optional<Split> split =
+        rules.split ? rules.split(launch.bound.region, target_, pins) : std::nullopt;
     if (split) split->parts = pins.split.value_or(split->parts);
     pins.split = split ? std::optional(split->parts) : std::nullopt;
     if (pins.split.value_or(1) == 1) {
@@ -148,7 +156,8 @@ class Scheduler {
     pinned_.push_back(add(std::move(pieces.partial), pins));
     // Its shape is of our own making, so of the pins for all it takes only the one for its launch.
     if (pieces.finish) {
-      pins = overlay({.launch = pins_.all.launch}, own_pins());
+      pins = rules.finishing_pins && !has_own_shape() ? rules.finishing_pins() : Pins{};
+      pins = overlay(pins, overlay({.launch = pins_.all.launch}, own_pins()));
       pins.split.reset();
       pin_family(*pieces.finish, pins);
       add(std::move(*pieces.finish), pins);

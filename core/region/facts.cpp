@@ -169,7 +169,7 @@ class Generaliser {
     if (value < 0) return -number(kind, -value, vector);
     const int64_t multiple = std::gcd(value, vector);
     for (const Known& known : kind) {
-      if (known.value == value &&
+      if (facts_.shares_numbers && known.value == value &&
           (known.always_serves || known.expression.divisor() % multiple == 0)) {
         return known.expression;
       }
@@ -179,6 +179,10 @@ class Generaliser {
   }
 
   Index generalise(const Index& index, int vector) {
+    for (const Term& term : index.terms()) {
+      if (facts_.shares_numbers || std::abs(term.coefficient) == 1) continue;
+      vector = static_cast<int>(std::gcd(term.coefficient, vector));
+    }
     // An index that counts down along a vector, as in `63 - i`, starts one below a multiple.
     const bool counts_down = vector > 1 && (index.constant() + 1) % vector == 0;
     Index sum = counts_down ? number(offsets_, index.constant() + 1, vector) - 1

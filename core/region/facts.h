@@ -26,6 +26,9 @@ struct Facts {
   std::optional<Access> anchor;  // see Region
   AxisSet also_along = 0;        // axes besides the fastest that vectors run along
   int64_t grain = 1;             // the kernel counts its points only by so many or more
+  // Whether equal numbers share a variable. If not, neither does any stride show a divisor that
+  // another of its index lacks, so no chance relation between sizes makes another kernel.
+  bool shares_numbers = true;
 };
 
 struct Canonical {

@@ -4,8 +4,8 @@
 #include <bit>
 #include <set>
 
-#include "core/kernel/async.h"
 #include "core/region/dependence.h"
+#include "core/schedule/strided.h"
 
 namespace wf {
 namespace {
@@ -16,54 +16,6 @@ struct Operands {
   NodeId sum;
   NodeId a;
   NodeId b;
-};
-
-// An access, as far as its address is a sum of a stride for each axis.
-class Strided {
- public:
-  Strided(const Region& region, const Access& access) : region_(region), access_(access) {
-    for (const Axis& axis : region.axes) corner_.emplace_back(axis.variable, 0);
-  }
-
-  Index offset() const { return substitute(access_.address, corner_); }
-
-  Index stride(const Axis& axis) const {
-    return substitute(substitute(access_.address, {{axis.variable, 1}}), corner_) - offset();
-  }
-
-  AxisSet dense_axes() const {
-    AxisSet dense = 0;
-    for (size_t i = 0; i < region_.axes.size(); ++i) {
-      if (stride(region_.axes[i]) == 1) dense |= axis_bit(i);
-    }
-    return dense;
-  }
-
-  bool is_whole() const {
-    Index rebuilt = offset();
-    for (const Axis& axis : region_.axes) rebuilt = rebuilt + axis.variable * stride(axis);
-    return access_.guard.always() && region_.lookups_in(access_).empty() &&
-           rebuilt == access_.address;
-  }
-
-  // Whether a tensor map can describe it, with lines along the dense axis `line`.
-  bool has_map(AxisSet line) const {
-    const Tensor& tensor = region_.tensors[access_.tensor];
-    const auto is_aligned = [&](const Index& elements) {
-      return elements.divisor() * size_of(tensor.dtype) % kBulkAlignment == 0;
-    };
-    const AxisSet axes = region_.axes_of(access_.address);
-    return tensor.alignment >= kBulkAlignment && is_aligned(offset()) &&
-           std::popcount(axes) <= kMaxTensorMapRank &&
-           std::ranges::all_of(region_.axes_in(axes & ~line), [&](const Axis& axis) {
-             return stride(axis).range().low > 0 && is_aligned(stride(axis));
-           });
-  }
-
- private:
-  const Region& region_;
-  const Access& access_;
-  Substitution corner_;
 };
 
 const Access& access_of(const Region& region, NodeId load) {
@@ -122,6 +74,11 @@ int Contraction::count_factors(Factor Product::* side) const {
   std::set<NodeId> loads;
   for (const Product& product : products) loads.insert((product.*side).load);
   return static_cast<int>(loads.size());
+}
+
+bool Contraction::has_transposed(Factor Product::* side) const {
+  return std::ranges::any_of(products,
+                             [&](const Product& each) { return (each.*side).is_transposed; });
 }
 
 Contraction Contraction::turned() const {

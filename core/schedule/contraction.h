@@ -31,6 +31,7 @@ struct Contraction {
 
   // How many different ones the products have on that side.
   int count_factors(Factor Product::* side) const;
+  bool has_transposed(Factor Product::* side) const;
   // With the rows as the columns, and the columns as the rows.
   Contraction turned() const;
 };

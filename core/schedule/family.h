@@ -54,6 +54,10 @@ struct FamilyRules {
   // Whether `choose` fills in the keys of its ring too. Such a block has a multiprocessor to
   // itself.
   bool chooses_ring = false;
+  // Adds pins for what must be chosen with the whole region in view. `split` and `choose` get them.
+  Pins (*settle)(const Region& region, const Target& target, const Pins& pins) = nullptr;
+  // For the kernel that finishes a split, unless it has pins of its own.
+  Pins (*finishing_pins)() = nullptr;
 };
 
 extern const FamilyRules kPointwiseFamily;

@@ -10,6 +10,8 @@
 #include "core/schedule/family.h"
 #include "core/schedule/matmul_cost.h"
 #include "core/schedule/matmul_program.h"
+#include "core/schedule/matmul_registers.h"
+#include "core/schedule/matmul_shortlist.h"
 #include "core/schedule/rings.h"
 
 namespace wf {
@@ -33,18 +35,21 @@ constexpr int64_t kStagedBytes = 4 << 10;
 // Split parts are whole vectors of any dtype.
 constexpr int kPartMultiple = 16;
 constexpr int kMostDefaultParts = 32;
-// A split also costs the host a launch, scratch memory and two more kernels to compile.
-constexpr double kGainWorthSplitting = 1.7;
+// That a layer compiles for all counts of rows, with those of other families for the fewest.
+constexpr int kMostKernels = 8;
+// Of one result's factors. A single row that is any deeper may be split.
+constexpr int64_t kMostUnsplitBytes = 64 << 10;
 
 // A shorter epilogue gains less from ping-pong than its smaller tile loses.
 constexpr int kFewestOperationsToHide = 8;
 
-// For factors of 16 bits, the largest first. They are few, so that a size which changes from call
-// to call compiles few kernels.
+// For factors of 16 bits, the largest first.
 constexpr std::array kGroupTiles = {MatmulTile{128, 256, 64}, MatmulTile{128, 192, 64},
                                     MatmulTile{128, 128, 64}, MatmulTile{64, 128, 64},
                                     MatmulTile{64, 64, 128},  MatmulTile{32, 64, 128},
                                     MatmulTile{16, 64, 128}};
+// For a pair of products whose epilogue has no room beside the sums of 128 columns.
+constexpr MatmulTile kNarrowPairTile = {128, 64, 64};
 // Each warp loads all the columns, so these are tall.
 constexpr std::array kWarpTiles = {MatmulTile{256, 128, 64}, MatmulTile{128, 128, 64},
                                    MatmulTile{128, 64, 64}, MatmulTile{64, 64, 64},
@@ -52,11 +57,10 @@ constexpr std::array kWarpTiles = {MatmulTile{256, 128, 64}, MatmulTile{128, 128
 
 // Whether warp groups can multiply, from slots that the copy engine fills.
 bool suits_groups(const Contraction& whole, const Target& target) {
-  const auto is_transposed = [](const Contraction::Product& product) {
-    return product.a.is_transposed || product.b.is_transposed;
-  };
+  const bool has_transposed = whole.has_transposed(&Contraction::Product::a) ||
+                              whole.has_transposed(&Contraction::Product::b);
   return target.architecture == "sm_90a" && whole.has_maps && whole.element_bytes <= 2 &&
-         (whole.element_bytes == 2 || std::ranges::none_of(whole.products, is_transposed));
+         (whole.element_bytes == 2 || !has_transposed);
 }
 
 MatmulProblem problem_of(const Region& region, const Contraction& whole) {
@@ -78,6 +82,16 @@ MatmulProblem problem_of(const Region& region, const Contraction& whole) {
           operations};
 }
 
+std::optional<std::string> why_too_small(const MatmulProblem& problem) {
+  if (problem.rows * problem.columns < kFewestResults) {
+    return text("a product has fewer than {} results", kFewestResults);
+  }
+  if (problem.element_bytes > 2 && std::min(problem.rows, problem.columns) < kShortestWideSide) {
+    return text("a product of float32 or float64 has a side below {}", kShortestWideSide);
+  }
+  return std::nullopt;
+}
+
 std::optional<std::string> decline(const Region& region, const Target& target) {
   const auto found = contraction_of(region);
   if (const auto* reason = std::get_if<std::string>(&found)) return *reason;
@@ -86,13 +100,7 @@ std::optional<std::string> decline(const Region& region, const Target& target) {
     return "fp8 needs sm_90a, and factors that are dense along the depth, with bases and strides "
            "that are multiples of 16 bytes";
   }
-  const MatmulProblem problem = problem_of(region, whole);
-  if (problem.rows * problem.columns < kFewestResults) {
-    return text("a product has fewer than {} results", kFewestResults);
-  }
-  if (whole.element_bytes > 2 && std::min(problem.rows, problem.columns) < kShortestWideSide) {
-    return text("a product of float32 or float64 has a side below {}", kShortestWideSide);
-  }
+  if (auto reason = why_too_small(problem_of(region, whole))) return reason;
   const auto is_too_long = [](const Axis& axis) { return axis.extent.constant() > kLongestAxis; };
   if (std::ranges::any_of(region.axes, is_too_long)) return "an axis is too long for a tensor map";
   return std::nullopt;
@@ -111,55 +119,34 @@ class Chooser {
     if (problem_.by_warps) check_pins_for_warps();
   }
 
-  // The cheapest that keeps to the pins and to the hardware's rules.
-  MatmulCut best_cut(int parts) const {
-    std::vector<MatmulCut> cuts;
-    std::optional<std::string> broken;
-    for (const MatmulTile& tile : tiles()) {
-      const MatmulCut cut{tile, pins_.cluster.value_or(1), parts, pins_.ping_pong == true};
-      if (std::optional<std::string> rule = broken_rule(cut)) {
-        if (!broken || !is_turned(tile)) broken = std::move(rule);
-        continue;
-      }
-      std::erase_if(cuts, [&](const MatmulCut& larger) { return is_slow_to_compile(larger); });
-      cuts.push_back(cut);
-      const MatmulCut in_turn{tile, cut.cluster, parts, true};
-      if (may_choose_ping_pong() && tile.rows > kMmaRows && !broken_rule(in_turn))
-        cuts.push_back(in_turn);
-    }
-    if (cuts.empty()) fail(ErrorCode::Schedule, "schedule: {}", *broken);
-    return std::ranges::min(cuts, {}, [&](const MatmulCut& cut) { return cost(cut); });
+  // With the tile, ping-pong and the split. If the split is pinned, the tile is left for its parts.
+  Pins settled() const {
+    if (pins_.split > 1) return pins_;
+    std::vector<MatmulCut> cuts = whole_cuts();
+    if (!pins_.split) std::ranges::copy(split_cuts(cuts), std::back_inserter(cuts));
+    const MatmulCut cut =
+        cheapest_on_shortlist(problem_, cuts, kMostKernels - kernels_of_other_families(), target_);
+    Pins pins = pins_;
+    pins.tile = cut.tile;
+    pins.ping_pong = cut.ping_pong;
+    pins.split = cut.parts;
+    return pins;
   }
 
-  std::optional<Split> split() const {
-    Split split{.axes = whole_.depth, .parts = 2, .of_products = true, .parts_lead = true};
-    const auto can_cut = [&](int parts) {
-      split.parts = parts;
-      return problem_.depth % (int64_t{parts} * kPartMultiple) == 0 &&
-             !decline(partial_region(region_, split), target_);
-    };
-    if (pins_.split > 1 && !can_cut(*pins_.split)) {
+  Split split() const {
+    const int parts = pins_.split.value_or(1);
+    if (parts > 1 && (!has_equal(parts) || decline(partial_of(parts), target_))) {
       fail(ErrorCode::Schedule,
            "schedule: split={} must cut a product's depth of {} into equal multiples of {}, and "
            "takes one of a factor's {} axes; try split=1",
-           *pins_.split, problem_.depth, kPartMultiple, kMaxTensorMapRank);
+           parts, problem_.depth, kPartMultiple, kMaxTensorMapRank);
     }
-    int best = 1;
-    double least = cost(best_cut(1)) / kGainWorthSplitting;
-    for (int parts = 2; !pins_.split && parts <= kMostDefaultParts; parts *= 2) {
-      const double taken = cost(best_cut(parts));
-      if (taken >= least || !can_cut(parts)) continue;
-      best = parts;
-      least = taken;
-    }
-    split.parts = best;
-    return split;
+    return split_into(parts);
   }
 
   Choice choose() const {
-    const MatmulCut cut = best_cut(1);
-    const bool has_transposed_rows = std::ranges::any_of(
-        whole_.products, [](const Contraction::Product& each) { return each.a.is_transposed; });
+    const MatmulCut cut = cheapest_on_shortlist(problem_, whole_cuts(), kMostKernels, target_);
+    const bool has_transposed_rows = whole_.has_transposed(&Contraction::Product::a);
     const int64_t steps = ceil_div(problem_.rows, cut.tile.rows) *
                           ceil_div(problem_.columns, cut.tile.columns) *
                           ceil_div(problem_.depth, cut.tile.depth) * problem_.planes;
@@ -172,36 +159,103 @@ class Chooser {
              .ping_pong = cut.ping_pong},
             {.vector = kBulkAlignment / problem_.element_bytes,
              .also_along = whole_.depth | whole_.columns | (has_transposed_rows ? whole_.rows : 0),
-             .grain = region_.points(region_.all_axes()).constant() / steps}};
+             .grain = region_.points(region_.all_axes()).constant() / steps,
+             // A part's strides follow from the counts of rows and of parts.
+             .shares_numbers = pins_.split.value_or(1) == 1}};
   }
 
  private:
-  double cost(const MatmulCut& cut) const { return matmul_nanoseconds(problem_, cut, target_); }
+  // Those without a split that keep to the pins and to the hardware's rules.
+  std::vector<MatmulCut> whole_cuts() const {
+    std::vector<MatmulCut> cuts;
+    std::optional<std::string> broken;
+    for (const MatmulTile& tile : tiles()) {
+      const MatmulCut cut{tile, pins_.cluster.value_or(1), 1, pins_.ping_pong == true};
+      if (std::optional<std::string> rule = broken_rule(cut)) {
+        if (!broken || !is_turned(tile)) broken = std::move(rule);
+        continue;
+      }
+      // The last tile for any count of rows stays, whether or not it is too large.
+      if (!is_turned(tile))
+        std::erase_if(cuts, [&](const MatmulCut& larger) { return is_too_large(larger); });
+      cuts.push_back(cut);
+      const MatmulCut in_turn{tile, cut.cluster, 1, true};
+      if (may_choose_ping_pong() && tile.rows > kMmaRows && !broken_rule(in_turn) &&
+          !is_too_large(in_turn))
+        cuts.push_back(in_turn);
+    }
+    if (cuts.empty()) fail(ErrorCode::Schedule, "schedule: {}", *broken);
+    return cuts;
+  }
+
+  // A part has no epilogue for ping-pong to hide.
+  std::vector<MatmulCut> split_cuts(const std::vector<MatmulCut>& unsplit) const {
+    std::vector<MatmulCut> cuts;
+    if (!has_equal(2)) return cuts;
+    const Region partial = partial_of(2);
+    if (decline(partial, target_)) return cuts;
+    // The parts' axis may be one too many for a tensor map.
+    if (!problem_.by_warps && !std::get<Contraction>(contraction_of(partial)).has_maps) return cuts;
+    for (MatmulCut cut : unsplit) {
+      if (cut.ping_pong && !pins_.ping_pong) continue;
+      for (cut.parts = 2; cut.parts <= kMostDefaultParts && has_equal(cut.parts); cut.parts *= 2) {
+        cuts.push_back(cut);
+      }
+    }
+    return cuts;
+  }
+
+  bool has_equal(int parts) const { return problem_.depth % (int64_t{parts} * kPartMultiple) == 0; }
+
+  Split split_into(int parts) const {
+    return {.axes = whole_.depth, .parts = parts, .of_products = true, .parts_lead = true};
+  }
+
+  Region partial_of(int parts) const { return partial_region(region_, split_into(parts)); }
+
+  // They take a single row, and the few more that this family declines. A reduction that is long
+  // or that goes down columns may be split.
+  int kernels_of_other_families() const {
+    MatmulProblem two_rows = problem_;
+    two_rows.rows = 2;
+    const int unsplit = why_too_small(two_rows) ? 2 : 1;
+    // The splits of up to 15 rows of wide floats vary too much for any allowance to cover them.
+    if (problem_.element_bytes > 2) return unsplit;
+    const bool may_split =
+        whole_.has_transposed(&Contraction::Product::b) ||
+        problem_.depth * problem_.element_bytes * problem_.column_factors > kMostUnsplitBytes;
+    return may_split ? 2 * unsplit : unsplit;
+  }
 
   std::vector<MatmulTile> tiles() const {
     if (pins_.tile) return {*pins_.tile};
     std::vector<MatmulTile> all(kGroupTiles.begin(), kGroupTiles.end());
     if (problem_.by_warps) all.assign(kWarpTiles.begin(), kWarpTiles.end());
+    if (!problem_.by_warps && problem_.products > 1) {
+      const auto square = std::ranges::find(all, kNarrowPairTile.rows, &MatmulTile::columns);
+      if (is_too_large({*square})) all.insert(square + 1, kNarrowPairTile);
+    }
     // A step of fp8 stays one line deep, since its sum loses bits until it joins the total.
     for (MatmulTile& tile : all) {
       tile.depth =
           problem_.element_bytes == 1 ? kLineBytes : tile.depth * 2 / problem_.element_bytes;
     }
-    // Turned tiles store their results one by one.
-    std::erase_if(
-        all, [&](const MatmulTile& tile) { return is_turned(tile) && problem_.rows > tile.rows; });
     return all;
   }
 
   bool may_choose_ping_pong() const {
     return !pins_.ping_pong && !problem_.by_warps && problem_.element_bytes == 2 &&
            problem_.operations >= kFewestOperationsToHide && pinned_groups() != 1 &&
-           pins_.ring.buffering != Buffering::Pipelined;
+           pins_.ring.buffering != Buffering::Pipelined && !pins_.ring.tail &&
+           !pins_.ring.slot_release;
   }
 
-  bool is_slow_to_compile(const MatmulCut& cut) const {
-    const int threads = (cut.ping_pong ? 1 : groups_of(cut)) * kWarpGroupSize;
-    return std::ssize(region_.nodes) * cut.tile.rows * cut.tile.columns / threads > kMostUnrolled;
+  // For the epilogue, which would be slow to compile or would spill.
+  bool is_too_large(const MatmulCut& cut) const {
+    const MatmulCrew crew{groups_of(cut), cut.ping_pong, problem_.by_warps};
+    const int sums = cut.tile.rows * cut.tile.columns / crew.threads_for_tile();
+    return std::ssize(region_.nodes) * sums > kMostUnrolled ||
+           !epilogue_room(region_, whole_, cut.tile, crew).fits;
   }
 
   void check_pins() const {
@@ -275,10 +329,8 @@ class Chooser {
     const std::string tile = words_of({.tile = cut.tile})[0] +
                              (is_turned(cut.tile) ? ", with its sides exchanged," : "");
     const int sharing = cut.ping_pong ? 1 : groups_of(cut);
-    const auto is_transposed = [&](const Contraction::Product& each) {
-      return (is_turned(cut.tile) ? each.a : each.b).is_transposed;
-    };
-    const bool may_be_narrow = std::ranges::none_of(whole_.products, is_transposed);
+    const bool may_be_narrow = !whole_.has_transposed(
+        is_turned(cut.tile) ? &Contraction::Product::a : &Contraction::Product::b);
     const int line = kLineBytes / problem_.element_bytes;
     const int narrowest = !may_be_narrow      ? kLineElements
                           : problem_.by_warps ? kLineElements / 2
@@ -360,12 +412,23 @@ std::optional<Split> split(const Region& region, const Target& target, const Pin
   return Chooser(region, target, pins).split();
 }
 
+Pins settle(const Region& region, const Target& target, const Pins& pins) {
+  return Chooser(region, target, pins).settled();
+}
+
+// One kernel for all counts of rows and of parts, in which a thread adds up 16 bytes of sums.
+Pins finishing_pins() {
+  return {.threads = BlockShape{128, 1, 1}, .unroll = 8, .group = 4, .realign = Realign::None};
+}
+
 }  // namespace
 
 const FamilyRules kMatmulFamily = {.decline = decline,
                                    .choose = choose,
                                    .program = matmul_program,
                                    .split = split,
-                                   .chooses_ring = true};
+                                   .chooses_ring = true,
+                                   .settle = settle,
+                                   .finishing_pins = finishing_pins};
 
 }  // namespace wf

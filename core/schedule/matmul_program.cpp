@@ -6,6 +6,7 @@
 #include <set>
 
 #include "core/schedule/contraction.h"
+#include "core/schedule/matmul_registers.h"
 #include "core/schedule/rings.h"
 #include "core/schedule/tile_program.h"
 #include "core/schedule/windows.h"
@@ -16,11 +17,6 @@ namespace {
 // The tiles are taken down the columns of one band of rows after another. A card's blocks then work
 // on a patch that is about square, and whose factors stay in the L2 cache.
 constexpr int kBandRows = 2048;
-// For a thread's sums and for the epilogue's inputs that load behind them. The rest of its 232
-// registers are for one panel of the epilogue.
-constexpr int kHeldWords = 192;
-// Threads that load the factors themselves also hold addresses and fragments.
-constexpr int kLoadingWords = 48;
 
 class MatmulWriter {
  public:
@@ -28,10 +24,13 @@ class MatmulWriter {
       : region_(region),
         whole_(std::get<Contraction>(contraction_of(region))),
         tile_(as_multiplied(*schedule.tile)) {
-    if (is_turned(*schedule.tile)) whole_ = whole_.turned();
     tiling_.ring = ring_plan_of(schedule);
     tiling_.cluster = schedule.cluster.value_or(1);
-    const int threads = thread_count(schedule.threads) / (schedule.ping_pong == true ? 2 : 1);
+    const MatmulCrew crew{thread_count(schedule.threads) / kWarpGroupSize,
+                          schedule.ping_pong == true, by_warps()};
+    const int threads = crew.threads_for_tile();
+    early_tensors_ = epilogue_room(region, whole_, *schedule.tile, crew).early_tensors;
+    if (is_turned(*schedule.tile)) whole_ = whole_.turned();
     tiling_.threads = int64_t{threads} * tiling_.cluster;
     const int width = std::min(tile_.columns, kLineElements);
     axes_ = {Index::counter("row", int64_t{tile_.rows} * tiling_.cluster),
@@ -51,7 +50,7 @@ class MatmulWriter {
     const auto after = std::ranges::find_if(body, is_loop) + 1;
     Block epilogue(after, body.end());
     body.erase(after, body.end());
-    const Block early = take_early_loads(kernel, epilogue);
+    const Block early = take_early_loads(epilogue);
     body.insert(body.begin() + std::ssize(names_), early.begin(), early.end());
     std::ranges::move(by_panels(kernel, std::move(epilogue)), std::back_inserter(body));
     return kernel;
@@ -201,25 +200,16 @@ class MatmulWriter {
 
   // The epilogue ------------------------------------------------------------------------------
 
-  // As many as there are registers for, the smallest first. They arrive while the sums are made.
-  Block take_early_loads(const Kernel& kernel, Block& epilogue) const {
-    const auto words_of = [&](const Statement& statement) -> int64_t {
-      const auto* copy = std::get_if<Copy>(&statement.kind());
-      const bool loads = copy != nullptr && copy->bindings.empty() &&
-                         kernel.buffers[copy->from].space == Space::Global;
-      return loads ? ceil_div(kernel.buffers[copy->to].bytes(), 4) : kHeldWords;
-    };
-    int64_t room = kHeldWords - (by_warps() ? kLoadingWords : 0) -
-                   tiling_.layout.count(Unit::Register) * std::ssize(whole_.products) *
-                       words_for_each_sum(whole_.element_bytes);
+  // They arrive while the sums are made.
+  Block take_early_loads(Block& epilogue) const {
     Block early;
-    while (true) {
-      const auto smallest = std::ranges::min_element(epilogue, {}, words_of);
-      room -= words_of(*smallest);
-      if (room < 0) return early;
-      early.push_back(std::move(*smallest));
-      epilogue.erase(smallest);
+    for (Statement& statement : std::exchange(epilogue, {})) {
+      const auto* copy = std::get_if<Copy>(&statement.kind());
+      const bool is_early =
+          copy != nullptr && copy->bindings.empty() && early_tensors_.contains(copy->from);
+      (is_early ? early : epilogue).push_back(std::move(statement));
     }
+    return early;
   }
 
   // Only one panel of each value is then in registers, and its store runs behind the next one.
@@ -276,6 +266,7 @@ class MatmulWriter {
   const MatmulTile tile_;
   FragmentAxes axes_;
   Tiling tiling_;
+  std::set<int> early_tensors_;
   Block names_;                          // of the tile's position
   std::map<NodeId, BufferId> matrices_;  // by the load of their first factor
 };

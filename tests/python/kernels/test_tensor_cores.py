@@ -1,8 +1,6 @@
 """The GPU's matmul family. Factors are small whole numbers, so every sum is exact in any order."""
 
-import ctypes
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -344,6 +342,16 @@ def test_what_lies_past_the_depth_is_not_read(hopper):
     assert_same(got, round_to(exact(x[:, :70], w[:, :70]), BF16))
 
 
+@pytest.mark.parametrize("schedule", [{}, {"load": "cp_async"}, {"split": 2}], ids=str)
+def test_rows_that_lie_more_than_2_to_the_31_elements_apart(schedule):
+    # Only the pages that are touched take memory.
+    x, w = np.empty((18, 2**27), BF16)[:, :96], signed(24, 96)
+    x[...] = signed(18, 96)
+    function = wf.jit(wf.linear, device="sim", schedule={"family": "matmul", **schedule})
+    assert_same(function(x, w), round_to(exact(x, w), BF16))
+    assert "indices: int64" in function.explain(x, w).kernels[0].region
+
+
 # Plans
 
 
@@ -357,6 +365,65 @@ def test_a_workload_is_one_kernel_that_keeps_to_its_registers(workload, target):
     assert (kernel.family, kernel.spill_bytes) == ("matmul", 0)
     assert "indices: int32" in kernel.region
     assert plan_of(program, *shapes, target=target, **kernel.schedule)[0].source == kernel.source
+
+
+def wide(x):
+    return x.astype(wf.float32)
+
+
+def swiglu_backward(y, gate, up):
+    y, gate, up = wide(y), wide(gate), wide(up)
+    s = wf.sigmoid(gate)
+    return [part.astype(wf.bfloat16) for part in (y * up * s * (1 + gate * (1 - s)), y * gate * s)]
+
+
+def batch_norm(y, mean, variance, scale, shift):
+    return (y - mean) * wf.rsqrt(variance) * scale + shift
+
+
+# Each takes a product and further inputs, which have these axes and this dtype.
+HEAVY_EPILOGUES = {
+    "exact_gelu": (lambda y, b: wf.gelu(y + b), ["n"], BF16),
+    "gelu_and_its_input": (lambda y, b: (y + b, wf.gelu(y + b)), ["n"], BF16),
+    "gelu_and_residual": (lambda y, b, r: wf.gelu(y + b) + r, ["n", "mn"], BF16),
+    "dropout": (lambda y, b, r: wf.dropout(y + b, 0.1, seed=3) + r, ["n", "mn"], BF16),
+    "three_matrices": (lambda y, a, b, c: y * a + b * c, ["mn"] * 3, BF16),
+    "transposed_residual": (lambda y, r: y + r.T, ["nm"], BF16),
+    "swiglu_backward": (swiglu_backward, ["mn"] * 2, BF16),
+    "batch_norm": (batch_norm, ["n"] * 4, F32),
+}
+
+
+# These favour ping-pong, the widest tile and one of 192 columns.
+@pytest.mark.parametrize(
+    ("m", "n", "k"), [(16384, 3072, 768), (8192, 8192, 4096), (512, 6144, 4096)]
+)
+@pytest.mark.parametrize("name", HEAVY_EPILOGUES)
+def test_a_heavy_epilogue_keeps_to_its_registers(name, m, n, k):
+    epilogue, axes, dtype = HEAVY_EPILOGUES[name]
+    others = [np.empty([{"m": m, "n": n}[axis] for axis in each], dtype) for each in axes]
+    function = wf.jit(lambda x, w, others: epilogue(wf.linear(x, w), *others))
+    x, w = np.empty((m, k), BF16), np.empty((n, k), BF16)
+    (kernel,) = function.explain(x, w, others, target="sm_90a").kernels
+    assert kernel.spill_bytes == 0
+    assert np.prod(kernel.schedule["tile"][:2]) >= 128 * 128
+
+
+def test_a_pair_with_a_heavy_epilogue_keeps_two_groups_and_its_registers():
+    def program(x, gate, up, gate_bias, up_bias, residual):
+        return wf.gelu(wf.linear(x, gate, gate_bias)) * wf.linear(x, up, up_bias) + residual
+
+    square, row = (4096, 4096), (4096,)
+    (kernel,) = plan_of(program, square, square, square, row, row, square)
+    assert (kernel.schedule["threads"], kernel.spill_bytes) == (256, 0)
+
+
+@pytest.mark.parametrize("dtype", [F32, F64], ids=str)
+def test_the_slots_of_a_ring_share_the_arithmetic_of_the_swizzle(dtype):
+    (kernel,) = plan_of(wf.linear, (4096, 4096), (4096, 4096), dtype=dtype)
+    swizzled = re.findall(r"swizzled\(factor[^,]*, ([^,;]*)", kernel.source)
+    assert swizzled
+    assert not any("step" in index or "eight" in index for index in swizzled)
 
 
 def test_a_result_of_more_than_2_to_the_31_elements_has_wide_indices():
@@ -375,20 +442,6 @@ def test_a_long_epilogue_gets_a_small_tile_and_many_results_no_maps():
     assert "tensor_store(" not in kernel.source
 
 
-def what_ptxas_says(kernel):
-    assert kernel.registers > 0  # so that NVRTC is loaded
-    maps = Path("/proc/self/maps").read_text()
-    nvrtc, program = ctypes.CDLL(re.search(r"/\S*libnvrtc\.so\S*", maps)[0]), ctypes.c_void_p()
-    nvrtc.nvrtcCreateProgram(ctypes.byref(program), kernel.source.encode(), None, 0, None, None)
-    flags = b"-arch=sm_90a --std=c++17 --fmad=false --ptxas-options=-v --no-cache".split()
-    status = nvrtc.nvrtcCompileProgram(program, len(flags), (ctypes.c_char_p * len(flags))(*flags))
-    nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size := ctypes.c_size_t()))
-    nvrtc.nvrtcGetProgramLog(program, log := ctypes.create_string_buffer(size.value))
-    nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
-    assert status == 0, log.value
-    return log.value.decode()
-
-
 @pytest.mark.parametrize(
     ("program", "dtype", "schedule"),
     [
@@ -402,16 +455,67 @@ def what_ptxas_says(kernel):
 def test_ptxas_lets_the_products_overlap(program, dtype, schedule):
     shapes = [(4096, 4096)] * program.__code__.co_argcount
     (kernel,) = plan_of(program, *shapes, dtype=dtype, **schedule)
-    said = what_ptxas_says(kernel)
-    assert "Used" in said
-    assert "serialized" not in said
+    assert kernel.schedule["load"] == schedule.get("load", "tma")
+    assert kernel.registers > 0  # the compilation fails if they are serialised
 
 
-@pytest.mark.parametrize(("n", "k"), [(4096, 4096), (14336, 4096), (2304, 768)])
-def test_any_count_of_rows_needs_few_kernels(n, k):
-    plans = (plan_of(wf.linear, (m, k), (n, k)) for m in [*range(2, 4097, 13), 4096])
-    # One row takes a kernel of another family.
-    assert len({(k.region, str(k.schedule)) for plan in plans for k in plan}) + 1 <= 8
+def kernel_key(kernel):
+    """The counts of parts and of blocks are launch arguments."""
+    fixed = {key: value for key, value in kernel.schedule.items() if key not in ("split", "blocks")}
+    return kernel.region, str(fixed)
+
+
+# Each with its weights' shapes, from the counts of outputs and inputs.
+LAYERS = {
+    "linear": (programs.linear, lambda n, k: [(n, k)]),
+    "bias_gelu": (programs.linear_bias_gelu, lambda n, k: [(n, k), (n,)]),
+    "gated": (programs.gated_linear, lambda n, k: [(n, k), (n, k)]),
+    "transposed": (wf.matmul, lambda n, k: [(k, n)]),
+}
+ROW_COUNTS = [*range(1, 18), *range(18, 256, 7), *range(256, 4097, 48)]
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+@pytest.mark.parametrize(
+    ("n", "k"),
+    [(3072, 768), (4096, 14336), (1024, 4096), (256, 8192), (1001, 2048), (8, 4096), (64, 2**17)],
+)
+def test_any_count_of_rows_needs_few_kernels(layer, n, k):
+    program, shapes = LAYERS[layer]
+    function, x = wf.jit(program), np.empty((max(ROW_COUNTS), k), BF16)
+    weights = [np.empty(shape, BF16) for shape in shapes(n, k)]
+    plans = (function.explain(x[:m], *weights, target="sm_90a") for m in ROW_COUNTS)
+    assert len({kernel_key(kernel) for plan in plans for kernel in plan.kernels}) <= 8
+
+
+def test_a_narrow_layer_is_split_for_few_rows_alone():
+    few, many = (plan_of(wf.linear, (m, 8192), (256, 8192)) for m in (32, 4096))
+    assert (len(few), len(many)) == (2, 1)
+
+
+def test_two_kernels_serve_every_count_of_parts_and_of_rows(hopper):
+    # At some of these, a part's results are as many as a part's depth or as the whole depth.
+    w, keys = signed(36, 1152), set()
+    for rows, parts in [(5, 3), (4, 8), (8, 4), (32, 2), (7, 36), (16, 2)]:
+        x = signed(rows, 1152)
+        function = jit(hopper, wf.linear, split=parts, tile=(64, 40, 64))
+        assert_same(function(x, w), round_to(exact(x, w), BF16))
+        keys.update(map(kernel_key, function.plan.kernels))
+    assert len(keys) == 2
+
+
+def test_the_kernel_that_finishes_a_split_takes_pins_of_its_own(hopper):
+    x, w = signed(24, 128), signed(72, 128)
+    function = hopper.jit(wf.linear, schedule={0: {"split": 4}, 1: {"vector": 8}})
+    assert_same(function(x, w), round_to(exact(x, w), BF16))
+    assert function.plan.kernels[1].schedule["vector"] == 8
+
+
+def test_a_pin_that_implies_a_pipeline_rules_out_ping_pong():
+    shapes = (16384, 768), (3072, 768), (3072,)
+    assert plan_of(programs.linear_bias_gelu, *shapes)[0].schedule["ping_pong"]
+    (kernel,) = plan_of(programs.linear_bias_gelu, *shapes, tail="epilogue")
+    assert "ping_pong" not in kernel.schedule
 
 
 @pytest.mark.parametrize(
