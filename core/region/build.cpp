@@ -207,13 +207,26 @@ class RegionWriter {
   std::vector<size_t> first_uses_;  // for each value, where its uses start in `nodes_`
 };
 
-// Blocks run in any order, so an element may be overwritten only by the one point that reads it.
+// Whether nothing is stored along the folded axes, and no fold waits for another. A result and all
+// that is read for it then belong to one block, and after a split to one of the last kernel's.
+bool stores_only_results(const Region& region) {
+  const std::vector<AxisSet> sets = region.reduced_sets();
+  if (sets.size() != 1 || has_scan_along(region, sets[0]) || deepest_reduction(region) != 1) {
+    return false;
+  }
+  const AxisSet kept = region.all_axes() & ~sets[0];
+  return std::ranges::all_of(region.stores, [&](const Store& store) { return store.axes == kept; });
+}
+
+// Blocks run in any order, so an element may be overwritten only by the one point that reads it, or
+// with the one result that it is read for.
 bool overwrites_safely(const Region& region) {
   for (const Access* load : region.loads()) {
     for (const Store& store : region.stores) {
       if (load->tensor != store.access.tensor) continue;
-      const bool once = store.axes == region.all_axes() && store.combine == Combine::Replace;
-      if (*load != store.access || !once) return false;
+      if (*load != store.access || store.combine != Combine::Replace) return false;
+      if (store.axes == region.all_axes()) continue;
+      if (!stores_only_results(region) || reduction_depths(region)[store.value] == 0) return false;
     }
   }
   return true;

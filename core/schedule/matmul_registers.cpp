@@ -137,6 +137,7 @@ class Estimate {
     bool has_sums_place = crew_.by_warps;
     int words = 0;
     for (const Store& store : region_.stores) {
+      if (region_.reads(store.access.tensor)) continue;  // it takes the old values' place
       words += address_words(store.access);
       if (region_.nodes[store.value].dtype == sums && std::exchange(has_sums_place, false))
         continue;

@@ -141,7 +141,7 @@ class TileWriter {
       if (tiling_.loops_over(store.axes)) last_loop = std::max(last_loop, pass_of(store));
     }
     for (const Store& store : region_.stores) {
-      Pass& pass = passes[waits(store) ? last_loop : pass_of(store)];
+      Pass& pass = passes[std::max(waits(store) ? last_loop : 0, pass_of(store))];
       (tiling_.loops_over(store.axes) ? pass.looped : pass.once).stores.push_back(&store);
     }
     return passes;

@@ -272,8 +272,10 @@ def test_a_product_is_added_in_place(hopper, schedule):
 
     total, x, w = lay_out(signed(150, 264)), signed(150, 24), signed(264, 24)
     want = round_to(total.astype(F64) + exact(x, w), BF16)
-    run(hopper, program, total, x, w, **schedule)
+    function = jit(hopper, program, **schedule)
+    function(total, x, w)
     assert_same(total, want)
+    assert function.families == ["matmul"]
 
 
 def test_an_epilogue_draws_the_same_random_bits_as_any_kernel(hopper):

@@ -130,3 +130,15 @@ def test_an_updated_argument_may_not_overlap_another(runner):
     memory, g = lay_out(whole(100)), lay_out(whole(60))
     with pytest.raises(wf.Error, match=r"input \d .* may overlap input \d"):
         runner.run(lambda p, g, m: step(wf, p, g, m), memory[:60], g, memory[40:])
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("pins", [{}, {"split": 3}, {"family": "general"}], ids=str)
+def test_a_sum_is_added_in_place_by_the_kernel_that_finishes_it(runner, axis, pins):
+    def accumulate(xp, total, x):
+        total[...] = total + xp.sum(x, axis=axis)
+
+    x = lay_out(whole(70, 200))
+    total = lay_out(whole(x.shape[1 - axis]))
+    function = check(runner, accumulate, total, x, schedule=pins_for(runner, pins))
+    assert "pointwise" not in function.families
