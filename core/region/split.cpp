@@ -87,7 +87,7 @@ class Splitter {
       : whole_(std::move(whole)),
         region_(whole_.region),
         of_products_(split.of_products),
-        phases_(split.phases) {
+        takes_turns_(split.takes_turns) {
     add_part_axis(split);
     axes_ = node_axes(region_);
     for (NodeId id = 0; id < std::ssize(region_.nodes); ++id) stages_.push_back(stage_of(id));
@@ -253,11 +253,10 @@ class Splitter {
     const AxisSet cut = axis_bit(cut_.axis);
     const Axis whole =
         std::exchange(region.axes[cut_.axis], {Index::counter("within", cut_.chunk), cut_.chunk});
-    const Index part = region.axes_in(part_)[0].variable;
-    // The phase is part % phases_, but written without a remainder the parts of one chunk show that
-    // they lie side by side.
-    const Index turn = part / phases_ * (cut_.chunk - 1) + region.axes[cut_.axis].variable;
-    const Index position = turn * phases_ + part;
+    const Axis part = region.axes_in(part_)[0];
+    const Index& within = region.axes[cut_.axis].variable;
+    const Index position =
+        takes_turns_ ? within * part.extent + part.variable : part.variable * cut_.chunk + within;
     within_ = Guard::less(position, whole.extent);
 
     // Ranges proved things of the whole axis, which the last part may pass the end of.
@@ -337,7 +336,7 @@ class Splitter {
   BoundRegion whole_;
   Region& region_;  // with an axis for the parts, which nothing mentions
   bool of_products_;
-  int phases_;
+  bool takes_turns_;
   AxisSet split_ = 0;
   AxisSet part_ = 0;
   Cut cut_ = {};

@@ -16,9 +16,9 @@ struct Split {
   AxisSet axes;  // every fold has all of them or none, and none that has them is a scan
   int parts;
   bool of_products = false;  // every fold is a sum of products, and must stay one in each part
-  // So many parts take turns along the one split axis, whose stride times this is whole vectors.
-  // All of a part's rows then lie alike towards the vectors' boundaries. It divides `parts`.
-  int phases = 1;
+  // The parts take the cut axis's elements in turn, and not one run each. If its stride times
+  // `parts` is whole vectors, all of a part's rows then lie alike towards the vectors' boundaries.
+  bool takes_turns = false;
   bool parts_lead = false;  // the parts are the slowest axis, so that each has a dense array
 };
 

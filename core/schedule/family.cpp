@@ -154,10 +154,10 @@ Split split_in_phases(const FamilyRules& rules, const Region& region, AxisSet ax
                       const Target& target, const Pins& pins,
                       int (*count_parts)(const Region&, const Target&, const Pins&)) {
   if (const int phases = choose_phases(region, axes, pins); phases > 1) {
-    Split split{.axes = axes, .parts = phases, .phases = phases};
+    Split split{.axes = axes, .parts = phases, .takes_turns = true};
     const Region partial = partial_region(region, split);
     if (rules.choose(partial, target, pins).schedule.realign != Realign::None) {
-      split.parts = split.phases = pins.split.value_or(phases * count_parts(partial, target, pins));
+      split.parts *= count_parts(partial, target, pins);
       return split;
     }
   }

@@ -113,7 +113,8 @@ int choose_parts(const Region& region, AxisSet axes, int64_t blocks, const Targe
                  int each = kBlocksForEachMultiprocessor);
 
 // The split of `axes` into as many parts as `count_parts` wants. Where it gives the family wider
-// vectors, the parts are in phases, and `count_parts` is asked how far to cut up each phase.
+// vectors, they take turns, and `count_parts` is asked how far to cut up each of the fewest that
+// do.
 Split split_in_phases(const FamilyRules& rules, const Region& region, AxisSet axes,
                       const Target& target, const Pins& pins,
                       int (*count_parts)(const Region&, const Target&, const Pins&));

@@ -298,11 +298,10 @@ std::optional<Split> split(const Region& region, const Target& target, const Pin
   const Folds folds = *sort_folds(region);
   if (!holds_rows(region, target, folds)) return cut_rows(region, target, folds);
   Split split = split_in_phases(kRowColumnFamily, region, folds.columns, target, pins, count_parts);
-  if (split.phases > 1) return split;
   // Blocks that go through memory side by side are 1% to 6% faster on an H100.
-  const Schedule schedule = choose_schedule(Family::RowColumn, region, target, pins).schedule;
-  if (takes_one_row(region, schedule))
-    split.phases = split.parts = pins.split.value_or(split.parts);
+  split.takes_turns =
+      split.takes_turns ||
+      takes_one_row(region, choose_schedule(Family::RowColumn, region, target, pins).schedule);
   return split;
 }
 

@@ -51,7 +51,7 @@ inline int slack_of(std::optional<Realign> realign, int vector) {
   return realign == Realign::Skew ? vector - 1 : 0;
 }
 
-// Rows that are folded together must lie alike to be realigned. This gives the Split::phases with
+// Rows that are folded together must lie alike to be realigned. This gives the fewest parts with
 // which those of each part would, if that is pinned or pays, and otherwise 1.
 int choose_phases(const Region& region, AxisSet folded, const Pins& pins);
 
