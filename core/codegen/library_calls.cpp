@@ -3,6 +3,7 @@
 #include <set>
 
 #include "core/codegen/expression.h"
+#include "core/graph/long_ops.h"
 #include "core/text.h"
 
 namespace wf {
@@ -12,8 +13,6 @@ namespace {
 constexpr int64_t kMostInlined = 512;
 
 using Functions = std::set<std::pair<Op, DType>>;
-
-bool is_long(Op op) { return (op >= Op::Exp && op <= Op::Erfc) || op == Op::Pow || op == Op::Fmod; }
 
 int64_t count_copies(const Block& block, Functions& functions) {
   int64_t copies = 0;
@@ -25,7 +24,7 @@ int64_t count_copies(const Block& block, Functions& functions) {
     }
     const auto* let = std::get_if<Let>(&statement.kind());
     const auto* apply = let ? std::get_if<Apply>(&let->value) : nullptr;
-    if (apply == nullptr || !is_float(let->dtype) || !is_long(apply->op)) continue;
+    if (apply == nullptr || !is_float(let->dtype) || !is_library_function(apply->op)) continue;
     functions.emplace(apply->op, let->dtype);
     ++copies;
   }

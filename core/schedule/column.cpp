@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "core/error.h"
+#include "core/graph/long_ops.h"
 #include "core/region/dependence.h"
 #include "core/schedule/family.h"
 #include "core/schedule/rings.h"
@@ -31,8 +32,9 @@ constexpr int kMostResultWords = 32;
 // Of a sum that needs few registers beside its loads and its results.
 constexpr int kMostPlainNodes = 12;
 constexpr int kMostPlainResultWords = 8;
-// A block with fewer steps spends too long on its ragged last one and on its exchange.
-constexpr int kFewestSteps = 4;
+// A block with fewer steps spends too long on its ragged last one and on its exchange. On an H100,
+// summing 671 rows of 200019 takes 1.55 x copy in 2 steps, 1.17 in 6 and 1.07 in 11.
+constexpr int kFewestSteps = 8;
 // A moment keeps three numbers for each column. On an H100, batch norm takes 1.76 x copy with 4
 // columns for a thread, and 2.09 with 8.
 constexpr int kMomentGroup = 4;
@@ -220,7 +222,12 @@ int blocks_on_multiprocessor(const Region& region, const Schedule& schedule) {
 int resident(const Region& region, const Target& /*target*/, const Schedule& schedule) {
   const int loaded = words_per_vector(region, streamed_loads(region), schedule.vector) *
                      schedule.unroll * *schedule.group / schedule.vector;
-  const bool is_plain = std::ssize(region.nodes) <= kMostPlainNodes && !folds_fastest(region) &&
+  const auto takes_long = [](const RegionNode& node) {
+    const auto* apply = std::get_if<Apply>(&node.value);
+    return apply != nullptr && is_long(apply->op);
+  };
+  const bool is_plain = std::ssize(region.nodes) <= kMostPlainNodes &&
+                        std::ranges::none_of(region.nodes, takes_long) && !folds_fastest(region) &&
                         loaded <= kIdealWords &&
                         result_words(region, schedule) <= kMostPlainResultWords &&
                         thread_count(schedule.threads) >= kThreads;

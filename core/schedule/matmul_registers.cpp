@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "core/graph/long_ops.h"
 #include "core/region/dependence.h"
 #include "core/schedule/matmul_program.h"
 #include "core/schedule/strided.h"
@@ -36,9 +37,7 @@ int working_words(Op op, int rows) {
   if (op == Op::FastExp || op == Op::FastDivide || op == Op::Divide || op == Op::Sqrt) {
     return kShortRoutineWords;
   }
-  const bool is_long =
-      (op >= Op::Pow && op <= Op::Fmod) || (op >= Op::Rsqrt && op <= Op::Erfc) || op == Op::Hypot;
-  return is_long ? kLongRoutineWords * rows : 0;
+  return is_long(op) ? kLongRoutineWords * rows : 0;
 }
 
 // Counts a thread's registers in the first panel, when all its sums are still held.

@@ -27,9 +27,6 @@ constexpr int kStarvingBytes = 40 << 10;
 // A block that is alone has nobody to load while it computes. On an H200, layer norm backward over
 // 11008 takes 1.85 x copy without a ring and 1.13 with one.
 constexpr int kStarvingBytesAlone = 48 << 10;
-// In a cluster's block. With more a ring spills: on an H100, layer norm backward over 98304 takes
-// 1.18 x copy with one, and 1.09 with prefetches.
-constexpr int kMostElementsWithRing = 8192;
 // For the addresses of prefetches, or of skewed rows. Without them, layer norm backward spills 96
 // bytes over 768 elements, and 160 over 513.
 constexpr int kAddressWords = 16;
@@ -196,13 +193,9 @@ int blocks_on_multiprocessor(const Region& region, const Target& target, const S
 
 bool has_few_loads(const Region& region, const Target& target, Schedule schedule) {
   schedule.lookahead = 0;
-  const int threads = thread_count(schedule.threads);
-  if (schedule.cluster > 1) {
-    return threads * schedule.unroll * schedule.vector * *schedule.group <= kMostElementsWithRing;
-  }
   const int blocks = blocks_on_multiprocessor(region, target, schedule);
-  const int bytes = blocks * threads * step_words(region, schedule) * 4;
-  return bytes <= (blocks == 1 ? kStarvingBytesAlone : kStarvingBytes);
+  const int bytes = blocks * thread_count(schedule.threads) * step_words(region, schedule) * 4;
+  return schedule.cluster > 1 || bytes <= (blocks == 1 ? kStarvingBytesAlone : kStarvingBytes);
 }
 
 bool takes_one_row(const Region& region, const Schedule& schedule) {
@@ -210,13 +203,15 @@ bool takes_one_row(const Region& region, const Schedule& schedule) {
   return rows.under(schedule).width == thread_count(schedule.threads) && schedule.group == 1;
 }
 
-// One thread would issue a copy for each of several rows that do not fill their tile.
+// One thread would issue a copy for each of several rows that are not one run.
 bool starves(const Region& region, const Target& target, const Schedule& schedule) {
-  const Rows rows(region, sort_folds(region)->rows, schedule);
+  const Folds folds = *sort_folds(region);
+  const Rows rows(region, folds.rows, schedule);
   const Arrangement row = rows.under(schedule);
-  const bool is_full =
-      row.width * row.vectors * schedule.vector * *schedule.cluster == rows.length();
-  return (takes_one_row(region, schedule) || is_full) && has_few_loads(region, target, schedule);
+  const bool is_one_run =
+      row.width * row.vectors * schedule.vector * *schedule.cluster == rows.length() &&
+      region.are_fastest(folds.columns | rows.axes());
+  return (takes_one_row(region, schedule) || is_one_run) && has_few_loads(region, target, schedule);
 }
 
 // A ring takes its place where the block starves. On an H100, layer norm backward over 8193 takes
@@ -243,10 +238,10 @@ Choice choose(const Region& region, const Target& target, const Pins& pins) {
   const int cluster = choose_cluster(target, pins, holding == 0 ? target.max_cluster : holding);
   const int bytes = vector * element_bytes(region, *region.accesses()[0]);
   const int natural = ideal_vectors(region, folds, vector, cluster);
-  const std::optional<Arrangement> best = rows.best(
-      vector, cluster, pins.unroll.value_or(natural), pins,
-      rows.nested() || pins.ring.is_buffered() ? std::nullopt
-                                               : std::optional(kSectorBytes / std::max(bytes, 4)));
+  const std::optional<Arrangement> best =
+      rows.best(vector, cluster, pins.unroll.value_or(natural), pins,
+                rows.nested() || pins.ring.is_buffered() ? std::nullopt
+                                                         : std::optional(kSectorBytes / bytes));
   if (!best) rows.refuse_to_hold("family=row_column", vector, cluster, pins, "leave them unpinned");
 
   const auto width = static_cast<int>(best->width);
@@ -298,10 +293,10 @@ std::optional<Split> split(const Region& region, const Target& target, const Pin
   const Folds folds = *sort_folds(region);
   if (!holds_rows(region, target, folds)) return cut_rows(region, target, folds);
   Split split = split_in_phases(kRowColumnFamily, region, folds.columns, target, pins, count_parts);
-  // Blocks that go through memory side by side are 1% to 6% faster on an H100.
-  split.takes_turns =
-      split.takes_turns ||
-      takes_one_row(region, choose_schedule(Family::RowColumn, region, target, pins).schedule);
+  if (split.takes_turns) return split;
+  // Blocks that go through memory side by side are 1% to 6% faster on an H100. Clusters are not.
+  const Schedule schedule = choose_schedule(Family::RowColumn, region, target, pins).schedule;
+  split.takes_turns = schedule.cluster == 1 && takes_one_row(region, schedule);
   return split;
 }
 

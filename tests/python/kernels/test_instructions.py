@@ -51,6 +51,12 @@ def test_a_whole_step_does_not_mask_the_columns_past_the_end(width):
     assert not re.search(r"%\d+\S* .*= .* < ", whole_step)
 
 
+@pytest.mark.parametrize("term", [wf.abs, wf.sin])
+def test_a_column_sum_is_bound_to_few_registers_only_if_it_needs_few(term):
+    kernel = first_kernel(lambda x: wf.sum(term(x.astype(wf.float32)), axis=0), (32768, 4096))
+    assert ("__launch_bounds__(256, 4)" in kernel.source) == (term is wf.abs)
+
+
 def test_a_whole_step_masks_an_edge_that_a_fold_crosses(runner):
     schedule = {"family": "row_column", "threads": 32, "split": 3}
 
