@@ -43,7 +43,7 @@ class Unmasker {
       : kernel_(kernel), step_(std::move(step)), idle_edges_(idle_edges(kernel)) {}
 
   void rewrite(Statement& statement) {
-    if (auto* copy = std::get_if<Copy>(&statement.kind()); copy && copy->bindings.empty()) {
+    if (auto* copy = std::get_if<Copy>(&statement.kind())) {
       drop(copy->guard, tile_of(kernel_, *copy));
     }
     if (auto* map = std::get_if<Map>(&statement.kind()); map && map->bindings.empty()) {
@@ -106,12 +106,18 @@ bool is_rolled_loop(const Statement& statement) {
   return loop != nullptr && !loop->unrolled;
 }
 
+// Its guards stay in any case, and a second copy of them is slow to compile.
+bool is_indexed(const Statement& statement) {
+  const auto* copy = std::get_if<Copy>(&statement.kind());
+  return copy != nullptr && !copy->bindings.empty();
+}
+
 void rewrite(const Kernel& kernel, Block& block) {
   for (Statement& statement : block) {
     for (Block* inner : inner_blocks(statement)) rewrite(kernel, *inner);
     if (!is_rolled_loop(statement)) continue;
     For& loop = std::get<For>(statement.kind());
-    if (any_statement(loop.body, is_rolled_loop)) continue;
+    if (any_statement(loop.body, is_rolled_loop) || any_statement(loop.body, is_indexed)) continue;
     Unmasker unmasker(kernel, loop.variable);
     Block whole = loop.body;
     for (Statement& each : whole) unmasker.rewrite(each);
