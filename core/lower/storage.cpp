@@ -84,6 +84,8 @@ class SharedPlacer {
     std::ranges::stable_sort(order, std::greater(),
                              [&](BufferId id) { return kernel_.buffers[id].bytes(); });
     for (const BufferId id : order) place(id);
+    // The CUDA compiler widens aligned loads, as of three bytes to four, even past a buffer's end.
+    kernel_.shared_bytes = ceil_div(kernel_.shared_bytes, kMaxAccessBytes) * kMaxAccessBytes;
   }
 
  private:

@@ -87,7 +87,7 @@ TEST(Storage, ASharedBufferInAnothersBytesKeepsItsOwnAlignment) {
   Buffer& exchange = kernel.buffers[shared_buffers(kernel).at(2)];
   EXPECT_EQ(kernel.buffers[early].offset, 4099);
   EXPECT_EQ(exchange.offset, 4112);
-  EXPECT_EQ(kernel.shared_bytes, 4099 + 3001);
+  EXPECT_EQ(kernel.shared_bytes, 4099 + 3001 + 4);  // and on to a multiple of 16
   EXPECT_TRUE(run(kernel, k.data<int32_t>(1)) == k.sums(k.data<int32_t>(1), "row"));
   exchange.offset = 4100;
   expect_objections(k, kernel, "needs alignment 16", "misaligned");

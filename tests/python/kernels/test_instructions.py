@@ -123,3 +123,9 @@ def test_only_the_last_vectors_of_a_ragged_row_are_masked():
 
 def test_a_cluster_has_the_ends_of_a_row_in_its_first_and_last_vectors():
     assert first_kernel(programs.softmax, (1024, 131071)).ptx.count("selp.f32") <= 8 * 4
+
+
+def test_a_load_that_the_compiler_widens_stays_within_shared_memory():
+    kernel = first_kernel(lambda x: wf.any(x > 7, axis=-1), (5, 768), threads=96, unroll=1)
+    assert "uint8* const exchange" in kernel.source
+    assert kernel.shared_bytes == 16
