@@ -134,14 +134,26 @@ bool holds_rows(const Region& region, const Target& target, const Folds& folds) 
   return cluster_to_hold(region, target, folds, choose_row_vectors(region, folds, {})) > 0;
 }
 
+bool folds_rows_in_turn(const Region& region, AxisSet rows) {
+  const std::vector<int> depths = reduction_depths(region);
+  for (size_t id = 0; id < depths.size(); ++id) {
+    if (folded_by(region.nodes[id]) & rows && depths[id] > 1) return true;
+  }
+  return false;
+}
+
 // A block then takes one piece of every row, and what needs the rows' results reads them again.
+// That must not fold along the rows too, or no family might take it.
 std::optional<Split> cut_rows(const Region& region, const Target& target, const Folds& folds) {
   const AxisSet rows = folds.rows.back();
-  if (folds.rows.size() > 1 || has_scan_along(region, rows)) return std::nullopt;
+  if (region.reduced_sets().size() > 2 || has_scan_along(region, rows) ||
+      folds_rows_in_turn(region, rows)) {
+    return std::nullopt;
+  }
   const int64_t fewest = ceil_div(region.points(rows).constant(), kLongestPiece);
   const int64_t wanted =
       std::max<int64_t>(fewest, kPiecesOnMultiprocessor * target.multiprocessors);
-  if (wanted > kMaxSplit || region.reduced_sets().size() > 2) return std::nullopt;
+  if (wanted > kMaxSplit) return std::nullopt;
   const Split split{rows, useful_parts(region, rows, wanted)};
   const Region pieces = partial_region(region, split);
   const std::optional<Folds> own = sort_folds(pieces);

@@ -197,6 +197,12 @@ def sums_its_results(xp, dy, x, w):
     return [dx, xp.max(dx, axis=0)]
 
 
+def folds_its_rows_twice(xp, dy, x, w):
+    first = xp.max(dy * x, axis=-1, keepdims=True)
+    second = xp.sum(x * first, axis=-1, keepdims=True)
+    return [xp.sum(dy * x, axis=0), xp.sum(dy + w, axis=0), xp.max(dy * second, axis=0)]
+
+
 @pytest.mark.gpu_schedule
 @pytest.mark.parametrize("width", [100_000, 100_003])
 def test_rows_that_no_cluster_holds_are_cut_into_pieces(runner, width):
@@ -205,7 +211,7 @@ def test_rows_that_no_cluster_holds_are_cut_into_pieces(runner, width):
 
 
 @pytest.mark.gpu_schedule
-@each_program(accumulates_in_place, updates_a_gradient, sums_its_results)
+@each_program(accumulates_in_place, updates_a_gradient, sums_its_results, folds_its_rows_twice)
 def test_such_rows_may_be_updated_or_folded_again(runner, program):
     assert_as_in_numpy(runner, program, {}, *long_arguments(2, 100_000))
 
