@@ -10,6 +10,8 @@ namespace {
 // Norm backward carries two floats in place of three halves, and saves a fifth of its instructions.
 constexpr double kMostGrowth = 4.0 / 3;
 constexpr int64_t kMostCarriedBytes = 256;  // for each thread
+// For a block. A ring needs registers of its own, and with more it spills.
+constexpr int64_t kMostBytesBesideRing = 96 << 10;
 
 // The first nodes at which `stops` holds, on the ways back from `nodes`.
 std::vector<NodeId> first_behind(const Region& region, const std::vector<NodeId>& nodes,
@@ -28,8 +30,8 @@ std::vector<NodeId> first_behind(const Region& region, const std::vector<NodeId>
 
 }  // namespace
 
-std::vector<NodeId> worth_carrying(const Region& region, const Placement& placed,
-                                   const std::vector<BufferId>& tiles,
+std::vector<NodeId> worth_carrying(const Region& region, const Tiling& tiling,
+                                   const Placement& placed, const std::vector<BufferId>& tiles,
                                    const std::vector<NodeId>& computed,
                                    const std::vector<NodeId>& later) {
   const auto is_held = [&](NodeId id) {
@@ -58,10 +60,12 @@ std::vector<NodeId> worth_carrying(const Region& region, const Placement& placed
   // The CUDA compiler makes its own choice unless something is kept packed.
   const auto is_narrow = [&](NodeId id) { return size_of(region.nodes[id].dtype) < 4; };
   const int64_t bytes = bytes_of(carried);
+  const bool has_room =
+      bytes <= kMostCarriedBytes &&
+      (!tiling.ring || bytes * tiling.threads / tiling.cluster <= kMostBytesBesideRing);
   const bool fits =
       bytes <= bytes_of(held) ||
-      (bytes <= kMostCarriedBytes &&
-       static_cast<double>(bytes) <= kMostGrowth * static_cast<double>(bytes_of(held)));
+      (has_room && static_cast<double>(bytes) <= kMostGrowth * static_cast<double>(bytes_of(held)));
   if (!fits || std::ranges::none_of(held, is_narrow)) return {};
   std::erase_if(carried, is_held);
   return carried;

@@ -252,7 +252,8 @@ class TileWriter {
   // The nodes of the first phase that should wait in registers, rather than be computed again.
   std::vector<NodeId> to_carry(std::span<const Phase> phases) const {
     const std::vector<NodeId> computed = missing(wanted_by(phases.first(1)));
-    return worth_carrying(region_, placed_, tiles_, computed, wanted_by(phases.subspan(1)));
+    return worth_carrying(region_, tiling_, placed_, tiles_, computed,
+                          wanted_by(phases.subspan(1)));
   }
 
   void run_phase(const Phase& phase, const std::vector<NodeId>& carried) {
