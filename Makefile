@@ -20,7 +20,7 @@ export CCACHE_BASEDIR := $(CURDIR)
 # Prerequisites run in the order written.
 .NOTPARALLEL:
 .PHONY: demo test test-core test-long test-long-core test-install test-install-core sanitize \
-  lint lint-core format format-core benchmark bundle bundle-core library everything clean
+  lint lint-core format format-core kernels benchmark bundle bundle-core library everything clean
 
 # Runs a fused kernel on the GPU, or on the CPU where there is none.
 demo: library
@@ -80,6 +80,11 @@ format-core:
 	@echo clang-format; $(VENV)/bin/clang-format -i $(C_FILES)
 	$(VENV)/bin/ruff check --fix-only
 	$(VENV)/bin/ruff format
+
+# Writes a fixed corpus's kernels to the folder TO. Compare two such folders with `diff -r`.
+kernels: library
+	@scripts/install-python-packages $(VENV) test
+	$(PYTHON) tests/python/kernels/corpus.py $(or $(TO),$(error name a new folder with TO=)) $(ARGS)
 
 # Needs a GPU. ARGS go to benchmarks/compare.py.
 benchmark: library
