@@ -33,7 +33,7 @@ DType check_operands(const Expansion& ex, ValueId a, ValueId b) {
 // Integers are summed in 64 bits, whose low ones are those of a narrower sum that wraps.
 ValueId widen(Expansion& ex, ValueId factor, DType dtype) {
   const ValueId computed = to_compute(ex, factor, dtype);
-  return is_float(dtype) || dtype == DType::U64 ? computed : ex.convert(computed, DType::I64);
+  return ex.convert(computed, total_dtype(ex.dtype(computed)));
 }
 
 // `axis` counts from the end of the result.

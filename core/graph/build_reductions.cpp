@@ -79,7 +79,7 @@ DType operand_dtype(const Expansion& ex, Op op, ValueId x) {
   const DType dtype = ex.dtype(x);
   switch (op) {
     case Sum:
-    case Prod: return is_float(dtype) || dtype == DType::U64 ? dtype : DType::I64;
+    case Prod: return total_dtype(dtype);
     case Mean: return float_dtype(ex, x);
     case AnyOf:
     case AllOf: return DType::Bool;
@@ -132,7 +132,7 @@ ValueId GraphBuilder::scan(Op op, ValueId x, int64_t axis, bool include_initial)
   Expansion ex(draft_, op);
   if (class_of(op) != OpClass::Scan) ex.refuse(ErrorCode::Argument, "is not a scan");
   const int64_t along = ex.axis(axis, ex.rank(x));
-  const DType dtype = operand_dtype(ex, Sum, x);
+  const DType dtype = total_dtype(ex.dtype(x));
   const ValueId totals = ex.convert(ex.arrange(op, {to_compute(ex, x, dtype)}, {along}), dtype);
   if (!include_initial) return totals;
   std::vector<ValueId> sizes = ex.dims(x);

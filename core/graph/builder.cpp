@@ -3,11 +3,13 @@
 
 #include <algorithm>
 
+#include "core/graph/promotion.h"
+
 namespace wf {
 namespace {
 
 void check_number_dtype(const Expansion& ex, DType dtype) {
-  if (dtype == DType::Bool || dtype == DType::I64 || dtype == DType::F64) return;
+  if (is_number_dtype(dtype)) return;
   ex.refuse(ErrorCode::DType, "a number is bool, int64 or float64, not {}; cast it with astype",
             name_of(dtype));
 }

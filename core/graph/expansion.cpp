@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/graph/index_fault.h"
+#include "core/graph/promotion.h"
 
 namespace wf {
 
@@ -123,9 +124,7 @@ ValueId Expansion::iota(ValueId size) {
 }
 
 ValueId Expansion::apply(Op op, std::vector<ValueId> operands) {
-  const Typing typing = info_of(op).typing;
-  const bool tests = typing == Typing::Compare || typing == Typing::Predicate;
-  const DType result = tests ? DType::Bool : dtype(operands.back());
+  const DType result = is_test(op) ? DType::Bool : dtype(operands.back());
   return add({.op = op, .dtype = result, .weak = weak_, .operands = std::move(operands)});
 }
 

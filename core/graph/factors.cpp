@@ -3,16 +3,11 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/graph/broadcasting.h"
 #include "core/graph/sizes.h"
 
 namespace wf {
 namespace {
-
-bool differ(int64_t a, int64_t b) { return a != b && a != kSymbolic && b != kSymbolic; }
-
-int64_t size_from_end(const Shape& shape, size_t back) {
-  return back <= shape.size() ? shape[shape.size() - back] : 1;
-}
 
 bool remove_inserted(Shape& shape, size_t back) {
   if (back > shape.size() || size_from_end(shape, back) != 1) return false;

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 
+#include "core/graph/broadcasting.h"
 #include "core/graph/factors.h"
 #include "core/graph/sizes.h"
 
@@ -266,8 +267,7 @@ Graph apply_exact_rules(const Graph& graph) {
 // Whether ranks or fixed sizes show that broadcasting repeats `part` to make `whole`.
 bool is_repeated(const Shape& part, const Shape& whole) {
   for (size_t back = 1; back <= whole.size(); ++back) {
-    const bool is_one = back > part.size() || part[part.size() - back] == 1;
-    if (is_one && whole[whole.size() - back] != 1) return true;
+    if (size_from_end(part, back) == 1 && size_from_end(whole, back) != 1) return true;
   }
   return false;
 }

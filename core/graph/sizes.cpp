@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/error.h"
+#include "core/graph/broadcasting.h"
 #include "core/graph/factors.h"
 #include "core/graph/index_fault.h"
 
@@ -18,8 +19,6 @@ template <typename... Args>
   fail(ErrorCode::Shape, "{}: {}", name_of(origin),
        text(pattern, std::forward<Args>(arguments)...));
 }
-
-bool differ(int64_t a, int64_t b) { return a != b && a != kSymbolic && b != kSymbolic; }
 
 // Zeros are left out of the product, because strides are made from the other sizes.
 bool within_limits(const Shape& shape) {
@@ -45,10 +44,6 @@ Integer integer_operand(const Node& node, size_t position, const Sizes& sizes) {
 }
 
 // Broadcasting ------------------------------------------------------------------------------------
-
-int64_t size_from_end(const Shape& shape, size_t back) {
-  return back <= shape.size() ? shape[shape.size() - back] : 1;
-}
 
 Shape broadcast(Op origin, const Shape& a, const Shape& b) {
   Shape shape(std::max(a.size(), b.size()));

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/graph/index_fault.h"
+#include "core/graph/promotion.h"
 
 namespace wf {
 namespace {
@@ -69,8 +70,7 @@ class NodeValidator {
   }
 
   void check_elementwise() const {
-    const OpInfo& info = info_of(node_.op);
-    expect_counts(info.arity, node_.op == Fma ? 2 : 0);
+    expect_counts(info_of(node_.op).arity, node_.op == Fma ? 2 : 0);
     if (node_.op == Cast) return;
     if (node_.op == Bitcast) return check_bitcast();
     if (node_.op == Where) {
@@ -80,8 +80,7 @@ class NodeValidator {
     }
     for (size_t i = 1; i < operand_count(); ++i) expect_dtype(i, dtype(0));
     expect_defined();
-    const bool tests = info.typing == Typing::Compare || info.typing == Typing::Predicate;
-    expect_result(tests ? DType::Bool : dtype(0));
+    expect_result(is_test(node_.op) ? DType::Bool : dtype(0));
 
     if (node_.op == Fma && node_.attributes[1] != 0 && node_.attributes[1] != 1) {
       refuse(ErrorCode::Argument, "its last attribute is 0 or 1, not {}", node_.attributes[1]);
@@ -182,7 +181,7 @@ class NodeValidator {
   // The host must be able to compute a number from sizes and scalar inputs.
   void check_number() const {
     constexpr std::string_view kRemedy = "for a tensor, put a shape after the dtype, such as []";
-    if (node_.dtype != DType::Bool && node_.dtype != DType::I64 && node_.dtype != DType::F64) {
+    if (!is_number_dtype(node_.dtype)) {
       refuse(ErrorCode::DType, "a number is bool, int64 or float64, not {}; {}",
              name_of(node_.dtype), kRemedy);
     }
