@@ -76,7 +76,7 @@ class Cutter {
       // and reads it twice. An output is written in any case.
       const double ratio = bytes_read(value) / bytes_of(value);
       const bool worth_storing = returned[value] ? ratio > 1 : users[value] > 1 && ratio > 3;
-      if (worth_storing || is_fold(value) || asked_for[value] || landings[value] != Landing::None ||
+      if (worth_storing || is_fold(node) || asked_for[value] || landings[value] != Landing::None ||
           (is_for_cpu_ && users[value] > 1 && follows_two_passes(value))) {
         cut(value);
       }
@@ -90,14 +90,9 @@ class Cutter {
     cones_[value] = {1, {value}};
   }
 
-  bool is_fold(ValueId value) const {
-    const OpClass kind = class_of(graph_[value].op);
-    return kind == OpClass::Reduction || kind == OpClass::Scan;
-  }
-
   // As a layer norm's result does. Unless the CPU stores it, every later pass computes it again.
   bool follows_two_passes(ValueId value) const {
-    const auto folds = [&](ValueId source) { return is_fold(source); };
+    const auto folds = [&](ValueId source) { return is_fold(graph_[source]); };
     return std::ranges::count_if(cones_[value].sources, folds) >= 2;
   }
 

@@ -16,9 +16,7 @@ constexpr int64_t kMostRecomputations = 8;
 bool is_cast(const Node& node) { return node.op == Op::Cast || node.op == Op::Bitcast; }
 
 // Whether a load can give it as it would give its operand.
-bool is_free(const Node& node) {
-  return is_cast(node) || (class_of(node.op) == OpClass::View && node.op != Op::Concat);
-}
+bool is_free(const Node& node) { return is_cast(node) || is_plain_view(node); }
 
 // For each axis of a Multiply, the size of a factor before it was broadcast. It is 0 where the
 // factor had no axis at all, so that a batch of one row is still a matrix.

@@ -10,8 +10,7 @@ namespace wf {
 namespace {
 
 bool is_rounding_fold(const Node& node) {
-  const OpClass kind = class_of(node.op);
-  if ((kind != OpClass::Reduction && kind != OpClass::Scan) || !is_float(node.dtype)) return false;
+  if (!is_fold(node) || !is_float(node.dtype)) return false;
   return combiner_of(node.op) == Op::Add || combiner_of(node.op) == Op::Multiply;
 }
 

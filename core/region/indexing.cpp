@@ -29,16 +29,12 @@ int64_t divisor_within(const Graph& graph, const Sizes& sizes, ValueId value, in
     case Op::Where: return std::min(of(1), of(2));
     case Op::Cast:
     case Op::Negative: return of(0);
-    default: return class_of(node.op) == OpClass::View && node.op != Op::Concat ? of(0) : 1;
+    default: return is_plain_view(node) ? of(0) : 1;
   }
 }
 
 Guard within(const Index& index, int64_t size) {
   return Guard::at_least(index, 0) & Guard::less(index, size);
-}
-
-IndexMap operand_map(ValueId operand, const Sizes& sizes, const IndexMap& map) {
-  return {broadcast_back(map.coordinates, sizes.shapes[operand]), map.guard};
 }
 
 // How a Put's values lie along one axis of x.
@@ -57,9 +53,9 @@ Run run_along(const Node& put, size_t axis, const Sizes& sizes, const IndexMap& 
   const int64_t span = std::abs(step) * (length - 1) + 1;
   const Range range = step < 0 ? Range{-1, size + span - 1} : Range{-span, size};
   const ValueId start = start_of(put, axis);
-  const bool single = sizes.shapes[start].empty();
+  const Shape& starts = sizes.shapes[start];
   return {step, span,
-          look_up(start, single ? IndexMap{} : operand_map(start, sizes, value), range)};
+          look_up(start, starts.empty() ? IndexMap{} : broadcast_back(value, starts), range)};
 }
 
 }  // namespace
@@ -75,10 +71,10 @@ IndexMap source_map(const Node& node, const Sizes& sizes, const IndexMap& map,
   const ValueId positions = node.operands[1];
   if (x[axis] == 0) return {{}, Guard::less(0, 0)};
 
-  IndexMap source = operand_map(node.operands[0], sizes, map);
+  IndexMap source = broadcast_back(map, x);
   Index& along = source.coordinates[axis];
   if (node.op == Op::Gather) {
-    along = look_up(positions, operand_map(positions, sizes, map), {0, x[axis] - 1});
+    along = look_up(positions, broadcast_back(map, sizes.shapes[positions]), {0, x[axis] - 1});
   } else {
     const int64_t length = sizes.known[node.operands[2]]->as_int();
     along = along + look_up(positions, {}, {0, x[axis] - length});

@@ -99,7 +99,7 @@ class Splitter {
     const std::vector<NodeId> handed_on = needed_by_rest();
     Region finish = fold_the_parts(handed_on);
     for (const Scratch& scratch : scratches_) {
-      region_.tensors.push_back({scratch.dtype, kLongestVector});
+      region_.tensors.push_back({scratch.dtype, Tensor::kMostAlignment});
       whole_.memories.push_back(allocate(scratch.dtype, scratch.count));
     }
     SplitRegion result{bind(std::move(partial)), bind(std::move(finish))};

@@ -53,6 +53,10 @@ Coordinates broadcast_back(const Coordinates& coordinates, const Shape& operand)
   return result;
 }
 
+IndexMap broadcast_back(const IndexMap& map, const Shape& operand) {
+  return {broadcast_back(map.coordinates, operand), map.guard};
+}
+
 // Each run of axes that holds the same elements in both shapes is handled alone, so that the
 // axes which a reshape leaves alone keep their coordinates.
 Coordinates reshape_coordinates(const Coordinates& coordinates, const Shape& from,
@@ -99,13 +103,13 @@ std::vector<IndexMap> operand_maps(const Graph& graph, const Sizes& sizes, Value
                                    const IndexMap& map) {
   const Node& node = graph[value];
   if (node.op == Op::Concat) return piece_maps(node, sizes, map);
-  if (class_of(node.op) == OpClass::View) {
+  if (is_plain_view(node)) {
     return {{view_back(node, sizes, sizes.shapes[value], map.coordinates), map.guard}};
   }
   std::vector<IndexMap> maps;
   maps.reserve(node.operands.size());
   for (const ValueId operand : node.operands) {
-    maps.push_back({broadcast_back(map.coordinates, sizes.shapes[operand]), map.guard});
+    maps.push_back(broadcast_back(map, sizes.shapes[operand]));
   }
   if (node.op == Op::Where && sizes.known[node.operands[0]]) {
     const bool holds = sizes.known[node.operands[0]]->bits != 0;
@@ -137,11 +141,19 @@ std::optional<Coordinates> result_coordinates(const Graph& graph, const Sizes& s
   return reshape_coordinates(coordinates, from, to);
 }
 
+bool is_fold(const Node& node) {
+  return class_of(node.op) == OpClass::Reduction || class_of(node.op) == OpClass::Scan;
+}
+
+bool is_plain_view(const Node& node) {
+  return class_of(node.op) == OpClass::View && node.op != Op::Concat;
+}
+
 std::span<const ValueId> data_operands(const Node& node) {
   const std::span<const ValueId> operands = node.operands;
   if (class_of(node.op) == OpClass::Leaf) return {};
   if (node.op == Op::Window) return operands.first(2);
-  return class_of(node.op) == OpClass::View && node.op != Op::Concat ? operands.first(1) : operands;
+  return is_plain_view(node) ? operands.first(1) : operands;
 }
 
 }  // namespace wf

@@ -23,6 +23,9 @@ struct IndexMap {
 // The element of an operand that is broadcast: the axes line up at the right.
 Coordinates broadcast_back(const Coordinates& coordinates, const Shape& operand);
 
+// The same under a map, whose guard stays.
+IndexMap broadcast_back(const IndexMap& map, const Shape& operand);
+
 // The same element in row-major order, in a shape with as many elements.
 Coordinates reshape_coordinates(const Coordinates& coordinates, const Shape& from, const Shape& to);
 
@@ -37,6 +40,11 @@ std::vector<IndexMap> operand_maps(const Graph& graph, const Sizes& sizes, Value
 // The element of `value` that goes with an element of its operand, if exactly one does.
 std::optional<Coordinates> result_coordinates(const Graph& graph, const Sizes& sizes, ValueId value,
                                               ValueId operand, const Coordinates& coordinates);
+
+// A reduction or a scan.
+bool is_fold(const Node& node);
+// A view of one operand, which changes only the addresses of a load.
+bool is_plain_view(const Node& node);
 
 // The operands that hold elements, as opposed to sizes.
 std::span<const ValueId> data_operands(const Node& node);
