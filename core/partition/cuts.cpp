@@ -9,6 +9,8 @@
 namespace wf {
 namespace {
 
+// Of one cone. They lie well below a region's limits, since a launch that stands alone must never
+// be refused, and fusion can only join cones.
 constexpr int kMostCost = kMaxRegionNodes / 8;
 constexpr size_t kMostSources = kMaxRegionTensors / 2;
 constexpr int kMostCopies = 16;  // what one reshape of the highest rank can make
@@ -30,27 +32,34 @@ int copies_by_reshape(Shape from, Shape to) {
   return 1 + static_cast<int>(std::ranges::count_if(from, is_lost));
 }
 
+// For each value, how many nodes read its elements.
+std::vector<int> count_users(const Graph& graph) {
+  std::vector<int> users(graph.size());
+  for (const Node& node : graph.nodes) {
+    const std::span<const ValueId> operands = data_operands(node);
+    for (auto operand = operands.begin(); operand != operands.end(); ++operand) {
+      if (std::find(operands.begin(), operand, *operand) == operand) ++users[*operand];
+    }
+  }
+  return users;
+}
+
 class Cutter {
  public:
   Cutter(const Graph& graph, const Sizes& sizes, const Target& target)
       : graph_(graph),
         sizes_(sizes),
         is_for_cpu_(target.is_cpu()),
+        users_(count_users(graph)),
+        returned_(graph.size()),
         cones_(graph.size()),
         cuts_(graph.size()),
-        overwritten_(graph.size()) {}
+        overwritten_(graph.size()) {
+    for (const Port& output : graph.outputs) returned_[output.value] = true;
+  }
 
   std::vector<bool> run(const std::vector<bool>& on_host, const std::vector<Landing>& landings,
                         const Products& products) {
-    std::vector<int> users(graph_.size());
-    for (const Node& node : graph_.nodes) {
-      const std::span<const ValueId> operands = data_operands(node);
-      for (auto operand = operands.begin(); operand != operands.end(); ++operand) {
-        if (std::find(operands.begin(), operand, *operand) == operand) ++users[*operand];
-      }
-    }
-    std::vector<bool> returned(graph_.size());
-    for (const Port& output : graph_.outputs) returned[output.value] = true;
     std::vector<bool> asked_for(graph_.size());
     // A product's terms are never stored. They count as one node, so that no bound cuts them.
     std::vector<bool> is_terms(graph_.size());
@@ -72,14 +81,8 @@ class Cutter {
       }
       cones_[value] = bounded_cone(node);
       if (node.op == Op::Reshape) bound_copies(value);
-      // Two users that recompute read the sources twice. Storing reads them once, writes the value
-      // and reads it twice. An output is written in any case.
-      const double ratio = bytes_read(value) / bytes_of(value);
-      const bool worth_storing = returned[value] ? ratio > 1 : users[value] > 1 && ratio > 3;
-      if (worth_storing || is_fold(node) || asked_for[value] || landings[value] != Landing::None ||
-          (is_for_cpu_ && users[value] > 1 && follows_two_passes(value))) {
-        cut(value);
-      }
+      const bool must_cut = is_fold(node) || asked_for[value] || landings[value] != Landing::None;
+      if (must_cut || is_worth_storing(value)) cut(value);
     }
     return std::move(cuts_);
   }
@@ -88,6 +91,15 @@ class Cutter {
   void cut(ValueId value) {
     cuts_[value] = true;
     cones_[value] = {1, {value}};
+  }
+
+  // Two users that recompute read the sources twice. Storing reads them once, writes the value and
+  // reads it twice. An output is written in any case.
+  bool is_worth_storing(ValueId value) const {
+    const bool is_shared = users_[value] > 1;
+    if (is_for_cpu_ && is_shared && follows_two_passes(value)) return true;
+    const double ratio = bytes_read(value) / bytes_of(value);
+    return returned_[value] ? ratio > 1 : is_shared && ratio > 3;
   }
 
   // As a layer norm's result does. Unless the CPU stores it, every later pass computes it again.
@@ -158,6 +170,9 @@ class Cutter {
   const Graph& graph_;
   const Sizes& sizes_;
   bool is_for_cpu_;
+  // For each value.
+  std::vector<int> users_;
+  std::vector<bool> returned_;
   std::vector<Cone> cones_;
   std::vector<bool> cuts_;
   std::vector<bool> overwritten_;

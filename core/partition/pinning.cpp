@@ -68,6 +68,12 @@ Pins overlay(Pins all, const Pins& own) {
   return all;
 }
 
+// Those that bear on what a kernel computes and in what order, as `launch` does not.
+std::vector<std::string> shaping_words(Pins pins) {
+  pins.launch.reset();
+  return words_of(pins);
+}
+
 [[noreturn]] void refuse_key(const OptionalKey& key, std::string_view kernel, Family family) {
   fail(ErrorCode::Schedule, "schedule: {} applies to {}, and {} is {}", key.name, key.scope, kernel,
        name_of(family));
@@ -100,16 +106,14 @@ class Scheduler {
   }
 
  private:
-  Pins own_pins() const {
-    const auto found = pins_.kernels.find(static_cast<int>(launches_.size()));
+  Pins pins_for(size_t kernel) const {
+    const auto found = pins_.kernels.find(static_cast<int>(kernel));
     return found == pins_.kernels.end() ? Pins{} : found->second;
   }
 
-  bool has_own_shape() const {
-    Pins pins = own_pins();
-    pins.launch.reset();
-    return !words_of(pins).empty();
-  }
+  // Of the kernel that is added next: its own, and those over the ones for all.
+  Pins own_pins() const { return pins_for(launches_.size()); }
+  Pins current_pins() const { return overlay(pins_.all, own_pins()); }
 
   [[noreturn]] void refuse_family(Family family, std::string_view kernel,
                                   const Fused& launch) const {
@@ -154,18 +158,21 @@ class Scheduler {
     }
     SplitLaunch pieces = split_launch(tasks_, std::move(launch), *split, target_);
     pinned_.push_back(add(std::move(pieces.partial), pins));
-    // Its shape is of our own making, so of the pins for all it takes only the one for its launch.
-    if (pieces.finish) {
-      pins = rules.finishing_pins && !has_own_shape() ? rules.finishing_pins() : Pins{};
-      pins = overlay(pins, overlay({.launch = pins_.all.launch}, own_pins()));
-      pins.split.reset();
-      pin_family(*pieces.finish, pins);
-      add(std::move(*pieces.finish), pins);
-    }
+    if (pieces.finish) add_finish(std::move(*pieces.finish), rules);
     return std::move(pieces.rest);
   }
 
-  // The same, for a launch whose order is fixed.
+  // Its shape is of our own making, so of the pins for all it takes only the one for its launch.
+  void add_finish(Fused finish, const FamilyRules& splitter) {
+    const bool is_unshaped = shaping_words(own_pins()).empty();
+    Pins pins = splitter.finishing_pins && is_unshaped ? splitter.finishing_pins() : Pins{};
+    pins = overlay(pins, overlay({.launch = pins_.all.launch}, own_pins()));
+    pins.split.reset();
+    pin_family(finish, pins);
+    add(std::move(finish), pins);
+  }
+
+  // As `schedule`, for a launch whose order is fixed.
   std::optional<Fused> schedule_fixed(Fused launch) {
     std::optional<Fused> rest;
     for (std::optional<Fused> next = std::move(launch); next;) {
@@ -184,12 +191,8 @@ class Scheduler {
     return rest;
   }
 
-  Pins current_pins() const { return overlay(pins_.all, own_pins()); }
-
   void refuse_pins() const {
-    Pins pins = current_pins();
-    pins.launch.reset();  // it changes no bit
-    const std::vector<std::string> words = words_of(pins);
+    const std::vector<std::string> words = shaping_words(current_pins());
     if (words.empty()) return;
     fail(ErrorCode::Schedule,
          "schedule: {} cannot be pinned in kernel {}, because batch_invariant fixes the schedule "
@@ -220,9 +223,8 @@ class Scheduler {
   // On an H200 this takes 1.5 to 3 us from a plan of two kernels.
   void overlap_launches() {
     if (target_.is_cpu() || target_.capability < 90 || choices_.size() < 2) return;
-    for (int kernel = 0; kernel < std::ssize(choices_); ++kernel) {
-      const auto own = pins_.kernels.find(kernel);
-      if (pins_.all.launch || (own != pins_.kernels.end() && own->second.launch)) continue;
+    for (size_t kernel = 0; kernel < choices_.size(); ++kernel) {
+      if (pins_.all.launch || pins_for(kernel).launch) continue;
       choices_[kernel].schedule.launch = kernel == 0 ? LaunchKind::Leading : LaunchKind::Dependent;
     }
   }

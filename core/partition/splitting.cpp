@@ -1,6 +1,5 @@
 #include "core/partition/splitting.h"
 
-#include <algorithm>
 #include <numeric>
 
 #include "core/schedule/family.h"
@@ -15,7 +14,7 @@ int64_t bytes_moved(const Tasks& tasks, const BoundRegion& bound) {
   std::vector<int64_t> moved(2 * bound.memories.size());
   const auto count = [&](const Access& access, size_t side) {
     int64_t& bytes = moved[2 * access.tensor + side];
-    bytes = std::min(bytes + region.bytes(access), tasks.bytes(bound.memories[access.tensor]));
+    bytes = tasks.traffic(bound.memories[access.tensor], bytes, region.bytes(access));
   };
   for (const Access* load : region.loads()) count(*load, 0);
   for (const Store& store : region.stores) count(store.access, 1);
