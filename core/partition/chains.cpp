@@ -84,7 +84,7 @@ class ChainFinder {
 
   // Adds what computing `root` takes, beyond what the run from `first` has already.
   void count(ValueId root, ValueId first, Demand& demand) {
-    demand.folds += is_fold(graph_[root]) ? 1 : 0;
+    demand.folds += folds(graph_[root]) ? 1 : 0;
     walk_back(graph_, {root}, [&](ValueId value) {
       if (std::exchange(counted_from_[value], first) == first) return false;
       const bool is_scalar = tasks_.is_on_host(value) && graph_[value].op != Op::Constant;

@@ -9,8 +9,7 @@
 namespace wf {
 namespace {
 
-// Of one cone. They lie well below a region's limits, since a launch that stands alone must never
-// be refused, and fusion can only join cones.
+// Of one cone. They lie well below a region's limits, which a launch of one value must never pass.
 constexpr int kMostCost = kMaxRegionNodes / 8;
 constexpr size_t kMostSources = kMaxRegionTensors / 2;
 constexpr int kMostCopies = 16;  // what one reshape of the highest rank can make
@@ -81,7 +80,7 @@ class Cutter {
       }
       cones_[value] = bounded_cone(node);
       if (node.op == Op::Reshape) bound_copies(value);
-      const bool must_cut = is_fold(node) || asked_for[value] || landings[value] != Landing::None;
+      const bool must_cut = folds(node) || asked_for[value] || landings[value] != Landing::None;
       if (must_cut || is_worth_storing(value)) cut(value);
     }
     return std::move(cuts_);
@@ -104,8 +103,8 @@ class Cutter {
 
   // As a layer norm's result does. Unless the CPU stores it, every later pass computes it again.
   bool follows_two_passes(ValueId value) const {
-    const auto folds = [&](ValueId source) { return is_fold(graph_[source]); };
-    return std::ranges::count_if(cones_[value].sources, folds) >= 2;
+    const auto is_fold = [&](ValueId source) { return folds(graph_[source]); };
+    return std::ranges::count_if(cones_[value].sources, is_fold) >= 2;
   }
 
   // Those that are made from memory which a Put has changed by now must have been stored before.

@@ -207,10 +207,6 @@ class RegionWriter {
   std::vector<size_t> first_uses_;  // for each value, where its uses start in `nodes_`
 };
 
-int64_t count_folds(const Region& region) {
-  return std::ranges::count_if(region.nodes, [](const RegionNode& node) { return is_fold(node); });
-}
-
 // Whether nothing is stored along the folded axes, and no fold waits for another. A result and all
 // that is read for it then belong to one block, and after a split to one of the last kernel's.
 bool stores_only_results(const Region& region) {
@@ -247,7 +243,7 @@ std::variant<BoundRegion, Refusal> build_region(const Subgraph& subgraph) {
     return Refusal{
         text("one kernel would pass {} tensors, counting four scalars as one", kMaxRegionTensors)};
   }
-  if (count_folds(bound.region) > kMaxRegionFolds) {
+  if (std::ranges::count_if(bound.region.nodes, is_fold) > kMaxRegionFolds) {
     return Refusal{text("one kernel would pass {} reductions and scans", kMaxRegionFolds)};
   }
   if (!overwrites_safely(bound.region)) {

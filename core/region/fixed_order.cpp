@@ -10,7 +10,7 @@ namespace wf {
 namespace {
 
 bool is_rounding_fold(const Node& node) {
-  if (!is_fold(node) || !is_float(node.dtype)) return false;
+  if (!folds(node) || !is_float(node.dtype)) return false;
   return combiner_of(node.op) == Op::Add || combiner_of(node.op) == Op::Multiply;
 }
 

@@ -141,7 +141,7 @@ std::optional<Coordinates> result_coordinates(const Graph& graph, const Sizes& s
   return reshape_coordinates(coordinates, from, to);
 }
 
-bool is_fold(const Node& node) {
+bool folds(const Node& node) {
   return class_of(node.op) == OpClass::Reduction || class_of(node.op) == OpClass::Scan;
 }
 

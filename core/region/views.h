@@ -42,7 +42,7 @@ std::optional<Coordinates> result_coordinates(const Graph& graph, const Sizes& s
                                               ValueId operand, const Coordinates& coordinates);
 
 // A reduction or a scan.
-bool is_fold(const Node& node);
+bool folds(const Node& node);
 // A view of one operand, which changes only the addresses of a load.
 bool is_plain_view(const Node& node);
 
