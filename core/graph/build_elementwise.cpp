@@ -1,4 +1,5 @@
 // Elementwise ops: operands go to the compute dtype, and the result is rounded once.
+#include <limits>
 #include <numbers>
 
 #include "core/graph/builder.h"
@@ -125,6 +126,19 @@ ValueId compare_exactly(Expansion& ex, Op op, const Values& operands, size_t num
   return ex.apply(Where, {negative, if_negative, compared});
 }
 
+// As `to_compute`, but a number that an integer dtype cannot hold goes to the nearest that it can.
+// Wrapped, the 255 of clip(x, 0, 255) would be -1 to an int8.
+ValueId saturated(Expansion& ex, ValueId value, DType dtype) {
+  if (!may_wrap(ex, value, dtype)) return to_compute(ex, value, dtype);
+  const auto end_towards = [&](double infinity) {
+    const double end = Scalar::from_float(dtype, infinity).as_float();
+    return ex.integer(Scalar::from_float(DType::I64, end).as_int());
+  };
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const ValueId raised = ex.apply(Maximum, {value, end_towards(-kInfinity)});
+  return ex.convert(ex.apply(Minimum, {raised, end_towards(kInfinity)}), dtype);
+}
+
 ValueId where(Expansion& ex, const Values& operands) {
   if (ex.dtype(operands[0]) != DType::Bool) {
     ex.refuse(ErrorCode::DType, "the condition is {}, not bool; compare it or cast it with astype",
@@ -168,9 +182,9 @@ ValueId GraphBuilder::clip(ValueId x, std::optional<ValueId> low, std::optional<
   if (high) operands.push_back(*high);
   Expansion ex(draft_, Clip, operands);
   const DType dtype = promote(ex, operands, Typing::Any);
-  ValueId result = to_compute(ex, x, dtype);
-  if (low) result = ex.apply(Maximum, {result, to_compute(ex, *low, dtype)});
-  if (high) result = ex.apply(Minimum, {result, to_compute(ex, *high, dtype)});
+  ValueId result = saturated(ex, x, dtype);
+  if (low) result = ex.apply(Maximum, {result, saturated(ex, *low, dtype)});
+  if (high) result = ex.apply(Minimum, {result, saturated(ex, *high, dtype)});
   return ex.convert(result, dtype);
 }
 

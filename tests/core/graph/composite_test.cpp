@@ -82,6 +82,27 @@ TEST_F(Composite, ClipLetsTheUpperBoundWin) {
   EXPECT_EQ(run_on(g.clip(x, {}, integer(2)), {0, 9}), (Numbers{0, 2}));
 }
 
+TEST_F(Composite, ClipDoesNotWrapABoundThatTheDtypeCannotHold) {
+  const auto clipped = [&](DType of, int64_t low, int64_t high, const Numbers& elements) {
+    g = {};
+    const ValueId x = tensor(of);
+    const Array array = {{std::ssize(elements)}, elements};
+    const Numbers by_constants = run(g.clip(x, integer(low), integer(high)), {array});
+    const ValueId lowest = g.scalar_input("low", I64);
+    const ValueId y = g.clip(x, lowest, g.scalar_input("high", I64));
+    EXPECT_EQ(dtype(y), of);
+    const auto number = [](int64_t value) { return Array{{}, {static_cast<double>(value)}}; };
+    EXPECT_EQ(run(y, {array, number(low), number(high)}), by_constants);
+    return by_constants;
+  };
+  EXPECT_EQ(clipped(I8, 0, 255, {-100, 100, 127}), (Numbers{0, 100, 127}));
+  EXPECT_EQ(clipped(I8, -200, 5, {-128, 100}), (Numbers{-128, 5}));
+  EXPECT_EQ(clipped(I8, 200, 300, {-128, 100}), (Numbers{127, 127}));
+  EXPECT_EQ(clipped(U8, -1, 256, {0, 255}), (Numbers{0, 255}));
+  EXPECT_EQ(clipped(I32, 0, int64_t{1} << 32, {-1, 7}), (Numbers{0, 7}));
+  EXPECT_EQ(clipped(U64, -1, int64_t{1} << 40, {0, 0x1p63}), (Numbers{0, 0x1p40}));
+}
+
 TEST_F(Composite, SoftmaxTakesLargeAndMaskedLogits) {
   const ValueId x = floats();
   const double low = 1 / (1 + std::numbers::e);
