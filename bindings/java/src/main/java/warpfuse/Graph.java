@@ -8,6 +8,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.function.LongBinaryOperator;
 import java.util.function.LongUnaryOperator;
 import java.util.stream.LongStream;
 
@@ -88,22 +89,12 @@ public final class Graph implements AutoCloseable {
 
   /** The inputs so far, in the order in which a call passes them. */
   public List<Value> inputs() {
-    synchronized (inputs) {
-      for (long count = handle.apply(Capi::wf_graph_input_count); inputs.size() < count; ) {
-        inputs.add(op(g -> Capi.wf_graph_input(g, inputs.size())));
-      }
-      return List.copyOf(inputs);
-    }
+    return catchUp(inputs, handle.apply(Capi::wf_graph_input_count), Capi::wf_graph_input);
   }
 
   /** The outputs so far. */
   public List<Value> outputs() {
-    synchronized (outputs) {
-      for (long count = handle.apply(Capi::wf_graph_output_count); outputs.size() < count; ) {
-        outputs.add(op(g -> Capi.wf_graph_output(g, outputs.size())));
-      }
-      return List.copyOf(outputs);
-    }
+    return catchUp(outputs, handle.apply(Capi::wf_graph_output_count), Capi::wf_graph_output);
   }
 
   /** The name of each input. */
@@ -218,6 +209,15 @@ public final class Graph implements AutoCloseable {
           }
           return updated;
         });
+  }
+
+  private List<Value> catchUp(List<Value> known, long count, LongBinaryOperator valueAt) {
+    synchronized (known) {
+      while (known.size() < count) {
+        known.add(op(g -> valueAt.applyAsLong(g, known.size())));
+      }
+      return List.copyOf(known);
+    }
   }
 
   private static List<String> texts(long count, LongUnaryOperator text) {

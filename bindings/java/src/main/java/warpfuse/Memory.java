@@ -28,6 +28,10 @@ record Memory(Kind kind, long place, long address, long bytes, Handle owner, Buf
     return new Memory(Kind.DEVICE, device.dlpack, address, bytes, owner, null);
   }
 
+  static Memory of(DeviceBuffer buffer) {
+    return on(buffer.device(), buffer.address(), buffer.byteSize(), buffer.handle);
+  }
+
   static Memory of(Buffer buffer) {
     Buffer rest = buffer.slice();
     long bytes = HostBuffers.remainingBytes(rest);

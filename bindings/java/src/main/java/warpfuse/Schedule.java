@@ -70,7 +70,7 @@ public final class Schedule {
     ROW_COLUMN,
     /** A thread for each result. */
     GENERAL,
-    /** Matrix products in tiles, on the CPU. */
+    /** Matrix products in tiles: on a GPU, those that the tensor cores take. */
     MATMUL
   }
 
@@ -200,7 +200,7 @@ public final class Schedule {
       return set("resident", Options.spell(resident));
     }
 
-    /** Blocks that share a row: 1 to 8, from sm_90 on. */
+    /** Blocks that share a row or a factor: 1 to 8, from sm_90 on. */
     public Builder cluster(int cluster) {
       return set("cluster", cluster);
     }
@@ -285,7 +285,7 @@ public final class Schedule {
       return set("realign", Options.spell(realign));
     }
 
-    /** Steps, or else blocks, that loads are prefetched ahead. */
+    /** Steps, or else blocks, that loads are prefetched ahead: 0 to 4096. */
     public Builder lookahead(int tiles) {
       return set("lookahead", tiles);
     }

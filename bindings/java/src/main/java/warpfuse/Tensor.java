@@ -63,10 +63,7 @@ public final class Tensor {
 
   /** A view of a device's buffer, from its start. */
   public static Tensor of(DeviceBuffer buffer, DType dtype, long... shape) {
-    return dense(
-        Memory.on(buffer.device(), buffer.address(), buffer.byteSize(), buffer.handle),
-        dtype,
-        shape);
+    return dense(Memory.of(buffer), dtype, shape);
   }
 
   /**
@@ -118,7 +115,7 @@ public final class Tensor {
     return of(ShortBuffer.wrap(array), dtype, shape);
   }
 
-  /** A view of an array that holds any dtype, in the machine's byte order. */
+  /** A view of an array that holds any dtype, in the machine's byte order. A BOOL is 0 or 1. */
   public static Tensor of(byte[] array, DType dtype, long... shape) {
     return of(ByteBuffer.wrap(array).order(ByteOrder.nativeOrder()), dtype, shape);
   }
@@ -193,8 +190,7 @@ public final class Tensor {
 
   /** The same view of a copy of its bytes from {@code low} to {@code high}. */
   Tensor movedTo(DeviceBuffer copy) {
-    Memory moved = Memory.on(copy.device(), copy.address(), copy.byteSize(), copy.handle);
-    return new Tensor(moved, origin - low, dtype, shape, strides);
+    return new Tensor(Memory.of(copy), origin - low, dtype, shape, strides);
   }
 
   private static Tensor dense(Memory memory, DType dtype, long... sizes) {
