@@ -22,7 +22,7 @@ install(TARGETS warpfuse EXPORT warpfuse
   LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT library)
 install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} COMPONENT library)
 
-install(FILES ${PROJECT_SOURCE_DIR}/NOTICE
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/NOTICE
   DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/warpfuse COMPONENT library)
 
 # For find_package. The library has no dependency to find, so its exported target is the whole file.
