@@ -9,6 +9,14 @@ use crate::ffi::c_size;
 
 const MAX_RANK: usize = sys::WF_MAX_RANK as usize;
 
+#[inline]
+pub(crate) fn check_rank(rank: usize) -> Result<()> {
+    if rank > MAX_RANK {
+        fail!(Limit, "a shape has {rank} axes, and may have at most {MAX_RANK}");
+    }
+    Ok(())
+}
+
 /// It has no heap memory, so that making a tensor for each call costs no allocation.
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Layout {
@@ -22,9 +30,7 @@ pub(crate) struct Layout {
 impl Layout {
     #[inline]
     pub fn dense(shape: &[usize]) -> Result<Self> {
-        if shape.len() > MAX_RANK {
-            fail!(Limit, "a shape has {} axes, and may have at most {MAX_RANK}", shape.len());
-        }
+        check_rank(shape.len())?;
         let mut layout = Self { rank: shape.len(), ..Self::default() };
         for (to, &size) in layout.sizes.iter_mut().zip(shape) {
             *to = c_size(size)?;

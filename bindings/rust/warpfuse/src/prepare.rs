@@ -7,8 +7,9 @@ use std::ptr;
 use warpfuse_sys as sys;
 
 use crate::device::{HOST, gpu};
-use crate::error::{Result, check, fail};
+use crate::error::{Result, check};
 use crate::ffi::{Handle, c_path, c_size, c_string};
+use crate::layout::check_rank;
 use crate::{DType, Device, Program};
 
 /// One size of a [`Prototype`].
@@ -60,14 +61,7 @@ impl Prototype {
     }
 
     fn sizes(&self) -> Result<Vec<i64>> {
-        if self.shape.len() > sys::WF_MAX_RANK as usize {
-            fail!(
-                Limit,
-                "a shape has {} axes, and may have at most {}",
-                self.shape.len(),
-                sys::WF_MAX_RANK
-            );
-        }
+        check_rank(self.shape.len())?;
         let size = |size: &Size| match *size {
             Size::Fixed(size) => c_size(size),
             Size::Range(position) => c_size(position).map(sys::WF_RANGE),
