@@ -68,7 +68,7 @@ impl ErrorCode {
 }
 
 /// Why a call failed. Every handle stays usable after one.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Error {
     code: ErrorCode,
     message: Arc<str>,
@@ -106,6 +106,13 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
         self.location.map_or(Ok(()), |location| write!(f, " (at {location})"))
+    }
+}
+
+// `unwrap` and a `main` that returns an error print this form, so it must be as readable.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "[{:?}] {self}", self.code)
     }
 }
 

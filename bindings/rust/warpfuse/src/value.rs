@@ -1,4 +1,4 @@
-use std::ops;
+use std::{fmt, ops};
 
 use warpfuse_sys as sys;
 
@@ -27,7 +27,6 @@ use crate::{DType, Graph, Operand, Result};
 /// assert!(error.message().starts_with("add: shapes [8, 4096] and [4095]"));
 /// # Ok::<(), warpfuse::Error>(())
 /// ```
-#[derive(Debug)]
 pub struct Value {
     pub(crate) graph: Graph,
     pub(crate) node: Result<Handle<sys::wf_value>>,
@@ -73,6 +72,18 @@ impl Value {
 impl Clone for Value {
     fn clone(&self) -> Self {
         Self { graph: self.graph.share(), node: self.node.clone() }
+    }
+}
+
+impl fmt::Debug for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (dtype, shape) = match (self.dtype(), self.shape()) {
+            (Ok(dtype), Ok(shape)) => (dtype, shape),
+            (Err(error), _) | (_, Err(error)) => return write!(f, "Value({error:?})"),
+        };
+        let spell = |size: Option<usize>| size.map_or("?".into(), |size| size.to_string());
+        let sizes: Vec<String> = shape.into_iter().map(spell).collect();
+        write!(f, "Value({dtype}[{}])", sizes.join(", "))
     }
 }
 

@@ -18,6 +18,18 @@ fn an_op_that_fails_reports_its_own_line_and_leaves_the_graph_usable() -> Result
 }
 
 #[test]
+fn debug_forms_are_for_people() -> Result<()> {
+    let x = Graph::new()?.input("x", DType::F32, &[None, Some(3)])?;
+    assert_eq!(format!("{x:?}"), "Value(float32[?, 3])");
+
+    let wrong = x.softmax(2);
+    let error = wrong.dtype().unwrap_err();
+    assert_eq!(format!("{error:?}"), format!("[Shape] {error}"));
+    assert_eq!(format!("{wrong:?}"), format!("Value([Shape] {error})"));
+    Ok(())
+}
+
+#[test]
 fn what_c_cannot_express_is_refused() -> Result<()> {
     let graph = Graph::new()?;
     assert_fails(graph.input("a\0b", DType::F32, &[]), ErrorCode::Argument, "NUL");
