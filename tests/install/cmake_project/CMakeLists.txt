@@ -1,4 +1,5 @@
 # A user's project. tests/install/run copies the C example here, as main.c.
+# It has every line of the CMake block in docs/c.md.
 cmake_minimum_required(VERSION 3.22)
 project(user LANGUAGES C)
 
@@ -9,4 +10,5 @@ endif()
 
 find_package(warpfuse 0.1 REQUIRED)
 add_executable(main main.c)
-target_link_libraries(main PRIVATE warpfuse::warpfuse m)
+target_link_libraries(main PRIVATE warpfuse::warpfuse)
+target_link_libraries(main PRIVATE m)

@@ -72,3 +72,10 @@ pub use stream::Stream;
 pub use tensor::{Storage, StorageMut, Tensor};
 pub use tune::TuneProgress;
 pub use value::Value;
+
+// The manual's Rust blocks are doc tests. Some of them use cudarc.
+#[cfg(all(doctest, feature = "cudarc"))]
+mod manual {
+    #[doc = include_str!("../../../../docs/rust.md")]
+    mod rust {}
+}
