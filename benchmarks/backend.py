@@ -10,16 +10,15 @@ examples:
   backend.py matmul
 """
 
-import argparse
 import statistics
 import sys
 from collections.abc import Callable, Sequence
-from fnmatch import fnmatchcase
 
 import torch
 import warpfuse as wf
 from warpfuse.torch import Report
 
+import command_line
 import matmul
 import programs
 from agreement import check
@@ -68,32 +67,23 @@ def row(workload: Workload, seconds: dict[str, float], report: Report) -> str:
     return f"{cells}{seconds['never'] / ours:8.3f}" if workload.flops else cells
 
 
-def matches(workload: Workload, pattern: str) -> bool:
-    names = (workload.name, workload.program.__name__, workload.family)
-    return any(fnmatchcase(name, pattern) for name in names)
-
-
 def main(arguments: Sequence[str]) -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = command_line.make_parser(__doc__)
     parser.add_argument("patterns", nargs="*", default=["*"], help="names, programs or families")
-    patterns = parser.parse_args(arguments).patterns
-    for pattern in patterns:
-        if not any(matches(workload, pattern) for workload in WORKLOADS):
-            parser.error(f"no workload matches {pattern!r}")
-    if not torch.cuda.is_available():
-        sys.exit("The benchmarks need a GPU that PyTorch can use.")
+    try:
+        workloads = command_line.matching(WORKLOADS, parser.parse_args(arguments).patterns)
+    except ValueError as error:
+        parser.error(str(error))
+    command_line.exit_without_gpu()
 
     gpu = Gpu()
     ratios: dict[str, list[float]] = {}
     print(f"{gpu.name}\n{'':44}{'backend us':>12}{'jit us':>12}{'ratio':>8}{'never':>8}")
-    for workload in WORKLOADS:
-        if any(matches(workload, pattern) for pattern in patterns):
-            seconds, report = measure(gpu, workload)
-            kind = "matmuls" if workload.flops else "memory-bound"
-            ratios.setdefault(kind, []).append(seconds["backend"] / seconds["jit"])
-            print(row(workload, seconds, report), flush=True)
+    for workload in workloads:
+        seconds, report = measure(gpu, workload)
+        kind = "matmuls" if workload.flops else "memory-bound"
+        ratios.setdefault(kind, []).append(seconds["backend"] / seconds["jit"])
+        print(row(workload, seconds, report), flush=True)
     for kind, each in ratios.items():
         print(
             f"{kind}: geometric mean {statistics.geometric_mean(each):.3f}, worst {max(each):.3f}"

@@ -7,11 +7,11 @@ examples:
   buffering.py rms_norm_backward --widths 8192 --schedule load=cp_async,stages=3
 """
 
-import argparse
 import dataclasses
 import sys
 from collections.abc import Iterator, Sequence
 
+import command_line
 from contest import WARPFUSE, Result, measure
 from timing import Gpu
 from workloads import WORKLOADS, Workload
@@ -48,13 +48,16 @@ def cell(result: Result, name: str) -> str:
 
 
 def main(arguments: Sequence[str]) -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = command_line.make_parser(__doc__)
     parser.add_argument("programs", nargs="*", default=PROGRAMS, help="any with rows and columns")
     parser.add_argument("--widths", nargs="+", type=int, default=WIDTHS)
     parser.add_argument("--schedule", action="append", default=[], help="time these pins too")
     options = parser.parse_args(arguments)
+    known = {w.program.__name__: None for w in WORKLOADS if len(w.shape) == 2}
+    for program in options.programs:
+        if program not in known:
+            parser.error(f"{program!r} is not one of {', '.join(known)}")
+    command_line.exit_without_gpu()
     variants = VARIANTS | {pins: pins for pins in options.schedule}
 
     gpu, failed = Gpu(), False

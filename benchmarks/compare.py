@@ -16,9 +16,9 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
-from fnmatch import fnmatchcase
 from typing import TextIO, TypeVar
 
+import command_line
 import table
 from contest import PEERS, Result, describe, measure, parse_pins
 from timing import Gpu
@@ -28,16 +28,7 @@ T = TypeVar("T")
 
 
 def select(patterns: Sequence[str]) -> list[Workload]:
-    bound_by_memory = [workload for workload in WORKLOADS if not workload.flops]
-
-    def matches(workload: Workload, pattern: str) -> bool:
-        names = (workload.name, workload.program.__name__, workload.family)
-        return any(fnmatchcase(name, pattern) for name in names)
-
-    for pattern in patterns:
-        if not any(matches(workload, pattern) for workload in bound_by_memory):
-            raise ValueError(f"no workload matches {pattern!r}; --list shows them all")
-    return [w for w in bound_by_memory if any(matches(w, pattern) for pattern in patterns)]
+    return command_line.matching([w for w in WORKLOADS if not w.flops], patterns)
 
 
 class Worker:
@@ -81,9 +72,7 @@ def run(
 
 
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = command_line.make_parser(__doc__)
     add = parser.add_argument
     add("patterns", nargs="*", default=["*"], help="globs for a workload, a program or a family")
     add("--peers", nargs="*", choices=PEERS, default=PEERS, help="all by default; none if empty")
@@ -111,7 +100,7 @@ def report(worker: Worker, options: argparse.Namespace) -> int:
     try:
         device = str(worker.call(_device_name))
     except (AssertionError, RuntimeError) as error:
-        sys.exit(f"The benchmarks need a GPU that PyTorch can use. {describe(error)}")
+        sys.exit(f"{command_line.NO_GPU} {describe(error)}")
 
     show(f"{device}\n{table.header(options.peers)}")
     results = []
@@ -129,8 +118,7 @@ def main(arguments: Sequence[str]) -> int:
     if options.list:
         print(*(f"{w.family:<12}{w.name}" for w in options.workloads), sep="\n")
         return 0
-    # A workload is a kernel or two, for which Inductor's pool of compilers is slower than none.
-    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
+    command_line.keep_inductor_in_process()
     worker = Worker()
     try:
         return report(worker, options)

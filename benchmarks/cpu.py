@@ -20,6 +20,7 @@ import numpy as np
 import torch
 import warpfuse as wf
 
+import command_line
 import numpy_programs
 import programs
 from agreement import as_tuple, check
@@ -115,9 +116,7 @@ def measure(
 
 
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = command_line.make_parser(__doc__)
     add = parser.add_argument
     add("patterns", nargs="*", default=["*"], help="globs for a workload, a program or a family")
     add("--peers", nargs="*", choices=PEERS, default=PEERS, help="all by default; none if empty")
@@ -129,12 +128,10 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     )
     options = parser.parse_args(arguments)
     try:
-        options.workloads = [w for w in select(options.patterns) if not w.flops]
+        options.workloads = select(options.patterns)
         options.pins = parse_pins(options.schedule) if options.schedule else {}
     except ValueError as error:
         parser.error(str(error))
-    if not options.workloads:
-        parser.error("none of those workloads is memory-bound")
     return options
 
 

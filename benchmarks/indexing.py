@@ -1,16 +1,14 @@
-"""Times gathers, scatters, scans and dropout, whose floor is not the size of their tensors.
-
-Arguments are parts of names, which choose the cases.
-"""
+"""Times gathers, scatters, scans and dropout, whose floor is not the size of their tensors."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
 import warpfuse as wf
 
+import command_line
 import programs
 import workloads
 from agreement import as_tuple, check
@@ -160,7 +158,11 @@ def measure(gpu: Gpu, case: Case) -> str:
     return f"| {case.name} | {len(ours.explain(*sets[0]).kernels)} | {' | '.join(times)} |"
 
 
-def main(parts: list[str]) -> None:
+def main(arguments: Sequence[str]) -> None:
+    parser = command_line.make_parser(__doc__)
+    parser.add_argument("parts", nargs="*", help="of names, which choose the cases")
+    parts = parser.parse_args(arguments).parts
+    command_line.exit_without_gpu()
     gpu = Gpu()
     print(f"{gpu.name}; times are in µs\n")
     print("| case | kernels | copy | warpfuse | torch.compile | eager |\n|---|---|---|---|---|---|")

@@ -13,7 +13,7 @@ examples:
 
 import argparse
 import dataclasses
-import os
+import re
 import statistics
 import sys
 from collections.abc import Iterator, Sequence
@@ -23,6 +23,7 @@ from fnmatch import fnmatchcase
 import torch
 import warpfuse as wf
 
+import command_line
 import programs
 from contest import WARPFUSE, Entry, Kernel, format_pins, peer_function, pins_of
 from table import line
@@ -151,20 +152,30 @@ def summary(results: Sequence[dict[str, Entry]], peers: Sequence[str]) -> Iterat
             yield line(f"{label} of {len(timed)}", ["", "", *(f"{x:.2f}" for x in ratios)])
 
 
+def parse_shape(text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"\d+x\d+x\d+", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form 512x4096x4096")
+    return tuple(map(int, text.split("x")))
+
+
 def main(arguments: Sequence[str]) -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = command_line.make_parser(__doc__)
     add = parser.add_argument
     add("patterns", nargs="*", default=["*"], help="globs for the names of the workloads")
     add("--layers", action="store_true", help="40 shapes from transformers, in place of those")
-    add("--shapes", nargs="+", default=[], metavar="MxNxK", help="or these plain products")
+    add(
+        "--shapes",
+        nargs="+",
+        default=[],
+        type=parse_shape,
+        metavar="MxNxK",
+        help="or these plain products",
+    )
     add("--dtype", choices=DTYPES, default="bf16", help="of the factors of --shapes")
     add("--peers", nargs="*", choices=PEERS, default=PEERS, help="all by default; none if empty")
     add("--schedule", action="append", default=[], metavar="PINS", help="time this variant too")
     options = parser.parse_args(arguments)
-    shapes = [tuple(map(int, shape.split("x"))) for shape in options.shapes]
-    given = [converted(linear(shape), DTYPES[options.dtype]) for shape in shapes]
+    given = [converted(linear(shape), DTYPES[options.dtype]) for shape in options.shapes]
     workloads = [
         workload
         for workload in given or (layers() if options.layers else PRODUCTS)
@@ -173,7 +184,8 @@ def main(arguments: Sequence[str]) -> int:
     if not workloads:
         parser.error(f"no workload matches {options.patterns}")
 
-    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
+    command_line.keep_inductor_in_process()
+    command_line.exit_without_gpu()
     gpu, results = Gpu(), []
     print(f"{gpu.name}\n{line('workload', ['us', 'TFLOP/s', *options.peers], 'schedule')}")
     for workload in workloads:

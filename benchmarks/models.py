@@ -9,7 +9,6 @@ examples:
   models.py bert --tiny --device cpu --peers eager
 """
 
-import argparse
 import multiprocessing
 import os
 import statistics
@@ -24,6 +23,8 @@ from math import isqrt
 import torch
 import transformers
 from warpfuse.torch import Report
+
+import command_line
 
 # A model, and what makes the keyword arguments for one call, on PyTorch's default device.
 Made = tuple[torch.nn.Module, Callable[[], dict[str, torch.Tensor]]]
@@ -225,9 +226,7 @@ def ratios(ours: Measurement, theirs: Measurement) -> str:
 
 
 def main(arguments: Sequence[str]) -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = command_line.make_parser(__doc__)
     parser.add_argument("model", nargs="?", choices=MODELS, default="llama")
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)

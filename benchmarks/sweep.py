@@ -13,6 +13,7 @@ from pathlib import Path
 import torch
 import warpfuse as wf
 
+import command_line
 import figures
 import programs
 import table
@@ -54,9 +55,7 @@ def _pins(text: str) -> str:
 
 def make_parser(description: str | None) -> argparse.ArgumentParser:
     """A script adds its own arguments, and the defaults of `dtypes`, `widths` and `peers`."""
-    parser = argparse.ArgumentParser(
-        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = command_line.make_parser(description)
     add = parser.add_argument
     add("programs", nargs="*", type=_program, default=PROGRAMS, help=", ".join(PROGRAMS))
     add("--dtypes", nargs="+", choices=DTYPES)
@@ -143,8 +142,7 @@ def run(cases: Sequence[Case], options: argparse.Namespace, path: Path) -> bool:
     if options.resume:
         contenders = [WARPFUSE, *options.schedule, *options.peers]
         cases = [case for case in cases if not earlier.covers(case, contenders)]
-    # A case is a kernel or two, for which Inductor's pool of compilers is slower than none.
-    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
+    command_line.keep_inductor_in_process()
 
     with contextlib.ExitStack() as stack:
         worker = Worker()
@@ -152,7 +150,7 @@ def run(cases: Sequence[Case], options: argparse.Namespace, path: Path) -> bool:
         try:
             device, target = worker.call(_device)
         except (AssertionError, RuntimeError, wf.Error) as error:
-            sys.exit(f"The benchmarks need a GPU that PyTorch can use. {describe(error)}")
+            sys.exit(f"{command_line.NO_GPU} {describe(error)}")
         if earlier.device not in (None, device):
             sys.exit(f"{path} is from {earlier.device}, and this is {device}; give another --out")
 

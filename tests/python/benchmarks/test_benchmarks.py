@@ -9,10 +9,13 @@ import pytest
 import torch
 import warpfuse as wf
 
+import backend
+import buffering
 import compare
 import contest
 import cpu
 import host
+import indexing
 import matmul
 import numpy_programs
 import programs
@@ -74,6 +77,28 @@ def test_patterns_select_by_name_program_or_family():
     assert len(names("row+column")) == 5
     with pytest.raises(ValueError, match="nothing"):
         names("swiglu", "nothing")
+
+
+@pytest.mark.parametrize("script", [backend, buffering, indexing, matmul])
+def test_a_script_says_that_it_needs_a_gpu(script, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setenv("TORCHINDUCTOR_COMPILE_THREADS", "1")
+    with pytest.raises(SystemExit, match="need a GPU"):
+        script.main([])
+
+
+@pytest.mark.parametrize(
+    ("script", "arguments", "message"),
+    [
+        (backend, ["norm"], "no workload matches 'norm'"),
+        (buffering, ["rope"], "'rope' is not one of bias_gelu"),
+        (matmul, ["--shapes", "4x4"], "'4x4' is not of the form"),
+    ],
+)
+def test_a_script_refuses_a_bad_argument(script, arguments, message, capsys):
+    with pytest.raises(SystemExit):
+        script.main(arguments)
+    assert message in capsys.readouterr().err
 
 
 def test_pins_may_hold_commas():
