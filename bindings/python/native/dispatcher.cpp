@@ -19,7 +19,7 @@ enum Field : uint8_t { kProgram, kDevice, kInputs, kUpdated, kAllocators, kPack 
 struct {
   PyObject* warm;
   PyObject* fixed;
-  PyObject* call;
+  PyObject* miss;
 } names;
 
 // A call's arguments, positional and then by keyword, with the signature that selects a launch.
@@ -194,7 +194,7 @@ PyObject* call(PyObject* self, PyObject* args, PyObject* kwargs) {
   if (result != nullptr || PyErr_Occurred() != nullptr) return result;
   const Owned keywords(kwargs != nullptr ? PyDict_Copy(kwargs) : PyDict_New());
   if (!keywords) return nullptr;
-  return PyObject_CallMethodObjArgs(self, names.call, args, keywords.get(), nullptr);
+  return PyObject_CallMethodObjArgs(self, names.miss, args, keywords.get(), nullptr);
 }
 
 PyObject* signature(PyObject* /*module*/, PyObject* parameters) {
@@ -221,7 +221,7 @@ bool add_dispatcher(PyObject* module) {
                              .slots = slots.data()};
   names = {.warm = PyUnicode_InternFromString("_warm"),
            .fixed = PyUnicode_InternFromString("_fixed"),
-           .call = PyUnicode_InternFromString("_call")};
+           .miss = PyUnicode_InternFromString("_miss")};
   if (PyErr_Occurred() != nullptr) return false;
   const Owned type(PyType_FromSpec(&spec));
   return type && PyModule_AddObjectRef(module, "Dispatcher", type.get()) == 0 &&

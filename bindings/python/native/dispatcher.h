@@ -1,8 +1,8 @@
 // Warm calls on NumPy's and PyTorch's arrays, with no Python between the caller and the launch.
 //
 // Dispatcher is a base class. Calling an instance looks the arguments' signature up in its dict
-// `_warm`, and launches what it finds there. Any other call goes to its method `_call`, which may
-// add an entry. warpfuse/_dispatch.py is the other half, and describes the entries.
+// `_warm`, and launches what it finds there. Any other call goes to its attribute `_miss`, which
+// may add an entry. warpfuse/_dispatch.py is the other half, and describes the entries.
 #pragma once
 
 #include <Python.h>

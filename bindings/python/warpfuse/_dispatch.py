@@ -1,5 +1,7 @@
 """Teaches the extension module's Dispatcher the calls that it can repeat by itself."""
 
+import functools
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -26,6 +28,17 @@ class Launch(NamedTuple):
     owners: object  # keeps alive whatever an address here or in the signature stands for
 
 
+def _is_dynamo_watching() -> bool:
+    frames = sys.modules.get("torch._C._dynamo.eval_frame")
+    callback = getattr(frames, "get_eval_frame_callback", None)
+    return callback is not None and bool(callback())
+
+
+@functools.cache
+def _call_without_dynamo() -> Any:
+    return sys.modules["torch"].compiler.disable(lambda function, *args: function(*args))
+
+
 class Dispatching(_native.Dispatcher):
     """A callable whose warm calls on NumPy's and PyTorch's arrays run no Python code."""
 
@@ -33,6 +46,14 @@ class Dispatching(_native.Dispatcher):
         self._warm: dict[bytes, Launch] = {}
         self._fixed = 0  # a bit for each argument whose value, if a number, selects the launch
         self._warm_lock = ProcessLock()
+
+    @property
+    def _miss(self) -> Callable[..., Any]:
+        """`_call`, as the extension module gets it. Inside a model under torch.compile, Dynamo
+        would compile each of its frames that holds a tensor. A property's holds none."""
+        if _is_dynamo_watching():
+            return functools.partial(_call_without_dynamo(), self._call)
+        return self._call
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Makes a call that is not warm."""

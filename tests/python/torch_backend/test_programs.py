@@ -274,3 +274,15 @@ def test_the_example_trains(capsys):
     runpy.run_path(str(ROOT / "examples/python/torch_compile.py"))
     output = capsys.readouterr().out
     assert "aten.mm.default" in output and "matches eager" in output
+
+
+def test_dynamo_leaves_alone_the_first_call_of_a_jit_function_in_a_model():
+    double = wf.jit(lambda x: x * 2, device="sim")
+    breaks, counts = torch._dynamo.utils.counters["graph_break"], []
+    for _ in ("cold", "warm"):
+        torch.compiler.reset()
+        before = breaks.total()
+        model = torch.compile(lambda x: double(x + 1) - 1, backend="eager")
+        assert model(torch.ones(2)).tolist() == [3, 3]
+        counts.append(breaks.total() - before)
+    assert counts == [1, 1]
