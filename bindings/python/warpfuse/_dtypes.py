@@ -22,6 +22,11 @@ class DType:
         self.itemsize: int = _capi.wf_dtype_size(code)
         self.numpy: np.dtype[Any] = np.dtype(getattr(ml_dtypes, self.name, self.name))
 
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """By this name NumPy finds `numpy`, so that its functions take this dtype too."""
+        return self.numpy
+
     def __eq__(self, other: object) -> bool:
         return self is other or (is_dtype(other) and self is _find(other))
 

@@ -32,6 +32,14 @@ class Error(Exception):
         self.code = code
 
 
+class CallError(Error, TypeError):
+    """A function was given arguments that it has no parameters for, or cannot work on."""
+
+
+class Lacking(Error, AttributeError):
+    """A name of another library's that is not here. `hasattr` can ask first."""
+
+
 class SubscriptError(Error, IndexError):
     """A key of the wrong form or shape, whatever the values of its indices."""
 

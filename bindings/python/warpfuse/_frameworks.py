@@ -222,14 +222,18 @@ class Torch(Framework):
         try:
             address, shape, strides = data.data_ptr(), tuple(data.shape), data.stride()
         except RuntimeError as failure:
-            raise Error(f"a tensor is not dense and strided: {failure}") from failure
+            raise Error(
+                f"a tensor is not dense and strided: {failure}; pass a dense one, and call "
+                "outside torch.vmap and torch.func.grad"
+            ) from failure
         return Tensor(address, location, code, shape, strides, data is array, data)
 
     def prepare(self, array: Any) -> None:
         if array.requires_grad and self._torch.is_grad_enabled():
             raise Error(
                 f"a tensor of shape {list(array.shape)} requires grad, and warpfuse does not track "
-                "gradients; pass x.detach(), or call under torch.no_grad()"
+                "gradients; pass x.detach(), or call under torch.no_grad(), or to get gradients "
+                'use torch.compile(backend="warpfuse")'
             )
         if self._torch.autograd.forward_ad.unpack_dual(array).tangent is not None:
             raise Error(

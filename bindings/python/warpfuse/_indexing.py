@@ -7,6 +7,7 @@ one counts from the end. The writing ops return a changed x, and convert the val
 from typing import Literal, SupportsIndex, TypeAlias
 
 from . import _capi
+from ._advice import explains_its_parameters
 from ._errors import Error, ErrorCode
 from ._value import Operand, Value, as_integer, as_size, lift, record
 from ._views import axis_or_only, reshape
@@ -27,6 +28,7 @@ def as_mode(op: str, mode: Mode) -> int:
     return _MODES[mode]
 
 
+@explains_its_parameters
 def take(
     x: Value,
     indices: Value | int,
@@ -40,6 +42,7 @@ def take(
     return record("take", x, indices, axis_or_only("take", x, axis), as_mode("take", out_of_range))
 
 
+@explains_its_parameters
 def take_along_axis(
     x: Value, indices: Value, /, *, axis: SupportsIndex = -1, out_of_range: Mode = "error"
 ) -> Value:
@@ -48,6 +51,7 @@ def take_along_axis(
     return record(op, *lift(op, x, indices), as_integer(op, axis), as_mode(op, out_of_range))
 
 
+@explains_its_parameters
 def index_select(
     x: Value, /, axis: SupportsIndex, indices: Value | int, *, out_of_range: Mode = "error"
 ) -> Value:
@@ -62,11 +66,13 @@ def index_select(
     return take(x, listed, axis=axis, out_of_range=out_of_range)
 
 
+@explains_its_parameters
 def embedding(indices: Value | int, table: Value, /, *, out_of_range: Mode = "error") -> Value:
     """A row of the table for each index."""
     return take(table, indices, axis=0, out_of_range=out_of_range)
 
 
+@explains_its_parameters
 def dynamic_slice(
     x: Value,
     /,
@@ -83,6 +89,7 @@ def dynamic_slice(
     return record(op, x, as_integer(op, axis), start, count, as_mode(op, out_of_range))
 
 
+@explains_its_parameters
 def update_slice(
     x: Value,
     /,
@@ -99,6 +106,7 @@ def update_slice(
     return record(op, x, values, as_integer(op, axis), start, as_mode(op, out_of_range))
 
 
+@explains_its_parameters
 def scatter(
     x: Value,
     /,
@@ -120,6 +128,7 @@ def scatter(
     return record(op, *lift(op, x, indices, values), *settings)
 
 
+@explains_its_parameters
 def scatter_add(
     x: Value,
     /,

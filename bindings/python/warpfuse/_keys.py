@@ -8,7 +8,7 @@ from ._distance import distance
 from ._dtypes import bool_
 from ._elementwise import maximum, minimum
 from ._errors import Error, ErrorCode, SubscriptError, type_name
-from ._value import Value, as_integer, as_size, lift, refuse_array
+from ._value import Value, as_integer, as_size, follows_from_sizes, lift, refuse_array
 
 
 class NewAxis:
@@ -93,10 +93,6 @@ def parse(x: Value, key: Any) -> Key:
     return Key(items, bool(indices) and indices[-1] - indices[0] >= len(indices))
 
 
-def follows_from_sizes(value: Value) -> bool:
-    return value._is_number and not value._scalars
-
-
 def refuse_item(got: str) -> Error:
     return SubscriptError(
         f"index: takes integers, slices, None, ... and integer tensors, and got {got}"
@@ -116,7 +112,8 @@ def _item(x: Value, given: Any) -> Item:
         return Position(as_size("index", x, given))
     if not isinstance(given, Value):
         refuse_array("index", given)
-        raise refuse_item(type_name(given))
+        remedy = "; pass an array of the indices as an argument" if isinstance(given, list) else ""
+        raise refuse_item(type_name(given) + remedy)
     if given.dtype is bool_:
         return Mask(given)
     _check_integer(given)

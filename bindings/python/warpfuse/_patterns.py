@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, SupportsIndex, TypeAlias, TypeVar
 
+from ._advice import explains_its_parameters
 from ._dtypes import DType, DTypeLike, as_dtype, float32, float64
 from ._errors import Error, ErrorCode
 from ._value import Operand, Value, as_size, lift, record
@@ -24,6 +25,7 @@ def _from_sizes(number: Value) -> Operand:
     return float(number) if number.dtype is float64 else int(number)
 
 
+@explains_its_parameters
 def arange(
     start: Operand, /, stop: Operand | None = None, step: Operand = 1, *, dtype: DTypeLike = None
 ) -> Value:
@@ -36,6 +38,7 @@ def arange(
     return record("arange", *fixed, _dtype_or_default(dtype))
 
 
+@explains_its_parameters
 def full(shape: Integers, fill_value: Operand, *, dtype: DTypeLike = None) -> Value:
     """A tensor with one value in every element. The dtype is bool, int64 or float32 for a number,
     and its own for a tensor of no axes."""
@@ -45,37 +48,44 @@ def full(shape: Integers, fill_value: Operand, *, dtype: DTypeLike = None) -> Va
     return record("full", lifted, fill, _dtype_or_default(dtype))
 
 
+@explains_its_parameters
 def zeros(shape: Integers, *, dtype: DTypeLike = None) -> Value:
     """A tensor of zeros, in float32 unless `dtype` says otherwise."""
     return full(shape, 0, dtype=float32 if dtype is None else dtype)
 
 
+@explains_its_parameters
 def ones(shape: Integers, *, dtype: DTypeLike = None) -> Value:
     """A tensor of ones, in float32 unless `dtype` says otherwise."""
     return full(shape, 1, dtype=float32 if dtype is None else dtype)
 
 
+@explains_its_parameters
 def full_like(x: Value, /, fill_value: Operand, *, dtype: DTypeLike = None) -> Value:
     """`full` in the shape of x, and in its dtype unless `dtype` says otherwise."""
     x, fill = lift("full_like", x, fill_value)
     return full(x.shape, fill, dtype=x.dtype if dtype is None else dtype)
 
 
+@explains_its_parameters
 def zeros_like(x: Value, /, *, dtype: DTypeLike = None) -> Value:
     """Zeros in the shape of x, and in its dtype unless `dtype` says otherwise."""
     return full_like(x, 0, dtype=dtype)
 
 
+@explains_its_parameters
 def ones_like(x: Value, /, *, dtype: DTypeLike = None) -> Value:
     """Ones in the shape of x, and in its dtype unless `dtype` says otherwise."""
     return full_like(x, 1, dtype=dtype)
 
 
+@explains_its_parameters
 def tril(x: Value, /, *, k: Value | int = 0) -> Value:
     """x where column - row <= k in its last two axes, and 0 elsewhere."""
     return record("tril", *lift("tril", x, k))
 
 
+@explains_its_parameters
 def triu(x: Value, /, *, k: Value | int = 0) -> Value:
     """x where column - row >= k in its last two axes, and 0 elsewhere."""
     return record("triu", *lift("triu", x, k))
@@ -95,6 +105,7 @@ def _pairs(parameter: str, given: Any, rank: int) -> list[tuple[Any, Any]]:
     return [(row[0], row[-1]) for row in (rows * rank)[:rank]]
 
 
+@explains_its_parameters
 def pad(
     x: Value, /, pad_width: PerSide[SupportsIndex], *, constant_values: PerSide[Operand] = 0
 ) -> Value:

@@ -2,6 +2,7 @@
 
 from typing import SupportsIndex
 
+from ._advice import explains_its_parameters
 from ._dtypes import DTypeLike
 from ._errors import Error
 from ._value import Operand, Value, as_integer, as_number, lift, lift_optional, record
@@ -29,6 +30,7 @@ def _correction(op: str, correction: Operand) -> float:
     return float(number)
 
 
+@explains_its_parameters
 def sum(
     x: Value, /, *, axis: Integers | None = None, dtype: DTypeLike = None, keepdims: bool = False
 ) -> Value:
@@ -36,6 +38,7 @@ def sum(
     return _reduce_as("sum", x, axis, dtype, keepdims)
 
 
+@explains_its_parameters
 def prod(
     x: Value, /, *, axis: Integers | None = None, dtype: DTypeLike = None, keepdims: bool = False
 ) -> Value:
@@ -43,41 +46,49 @@ def prod(
     return _reduce_as("prod", x, axis, dtype, keepdims)
 
 
+@explains_its_parameters
 def max(x: Value, /, *, axis: Integers | None = None, keepdims: bool = False) -> Value:
     """The largest element, or NaN if there is one."""
     return _reduce("max", x, axis, keepdims)
 
 
+@explains_its_parameters
 def min(x: Value, /, *, axis: Integers | None = None, keepdims: bool = False) -> Value:
     """The smallest element, or NaN if there is one."""
     return _reduce("min", x, axis, keepdims)
 
 
+@explains_its_parameters
 def any(x: Value, /, *, axis: Integers | None = None, keepdims: bool = False) -> Value:
     """Whether any element is nonzero. False if there are none."""
     return _reduce("any", x, axis, keepdims)
 
 
+@explains_its_parameters
 def all(x: Value, /, *, axis: Integers | None = None, keepdims: bool = False) -> Value:
     """Whether every element is nonzero. True if there are none."""
     return _reduce("all", x, axis, keepdims)
 
 
+@explains_its_parameters
 def argmax(x: Value, /, *, axis: SupportsIndex | None = None, keepdims: bool = False) -> Value:
     """The position of the first largest element, or of the first NaN. With no axis, x is flat."""
     return _reduce("argmax", x, None if axis is None else as_integer("argmax", axis), keepdims)
 
 
+@explains_its_parameters
 def argmin(x: Value, /, *, axis: SupportsIndex | None = None, keepdims: bool = False) -> Value:
     """The position of the first smallest element, or of the first NaN. With no axis, x is flat."""
     return _reduce("argmin", x, None if axis is None else as_integer("argmin", axis), keepdims)
 
 
+@explains_its_parameters
 def mean(x: Value, /, *, axis: Integers | None = None, keepdims: bool = False) -> Value:
     """The sum over the count."""
     return _reduce("mean", x, axis, keepdims)
 
 
+@explains_its_parameters
 def var(
     x: Value, /, *, axis: Integers | None = None, correction: Operand = 0.0, keepdims: bool = False
 ) -> Value:
@@ -85,6 +96,7 @@ def var(
     return _reduce("var", x, axis, keepdims, _correction("var", correction))
 
 
+@explains_its_parameters
 def std(
     x: Value, /, *, axis: Integers | None = None, correction: Operand = 0.0, keepdims: bool = False
 ) -> Value:
@@ -102,6 +114,7 @@ def _scan(
     return record(op, x.astype(dtype), *settings).astype(dtype)
 
 
+@explains_its_parameters
 def cumulative_sum(
     x: Value,
     /,
@@ -114,6 +127,7 @@ def cumulative_sum(
     return _scan("cumulative_sum", x, axis, dtype, include_initial)
 
 
+@explains_its_parameters
 def cumulative_prod(
     x: Value,
     /,
@@ -126,16 +140,19 @@ def cumulative_prod(
     return _scan("cumulative_prod", x, axis, dtype, include_initial)
 
 
+@explains_its_parameters
 def cumsum(x: Value, /, axis: SupportsIndex | None = None, dtype: DTypeLike = None) -> Value:
     """NumPy's form of `cumulative_sum`. With no axis, x is flat."""
     return cumulative_sum(reshape(x, -1) if axis is None else x, axis=axis, dtype=dtype)
 
 
+@explains_its_parameters
 def softmax(x: Value, /, axis: SupportsIndex = -1) -> Value:
     """exp(x) over its sum along an axis, without overflow."""
     return record("softmax", *lift("softmax", x), as_integer("softmax", axis))
 
 
+@explains_its_parameters
 def log_softmax(x: Value, /, axis: SupportsIndex = -1) -> Value:
     """The logarithm of `softmax`, without underflow."""
     return record("log_softmax", *lift("log_softmax", x), as_integer("log_softmax", axis))
@@ -146,6 +163,7 @@ def _norm(op: str, x: Value, axis: Integers | None, eps: Operand, *affine: Opera
     return record(op, value, _axes(op, axis), *parameters, epsilon)
 
 
+@explains_its_parameters
 def rms_norm(
     x: Value, /, weight: Operand | None = None, *, axis: Integers | None = -1, eps: Operand = 1e-5
 ) -> Value:
@@ -153,6 +171,7 @@ def rms_norm(
     return _norm("rms_norm", x, axis, eps, weight)
 
 
+@explains_its_parameters
 def layer_norm(
     x: Value,
     /,

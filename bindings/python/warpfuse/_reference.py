@@ -30,7 +30,7 @@ def reference(fn: Callable[..., Any], *, static: str | Iterable[str] = ()) -> Ca
     @functools.wraps(fn, updated=())
     def evaluate(*args: Any, **kwargs: Any) -> Any:
         call = Call(None)
-        trace = Arguments(traceable, args, kwargs, call).trace()
+        trace = Arguments(traceable, args, kwargs, call).trace(kept=False)
         arrays = (each.framework.to_numpy(each.array) for each in call.arrays)
         inputs = [next(arrays) if isinstance(x, Tensor) else x for x in call.inputs]
         known: dict[int, Data] = {}

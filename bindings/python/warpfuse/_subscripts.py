@@ -6,6 +6,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from ._advice import explains_its_parameters
 from ._dtypes import bool_, int64
 from ._elementwise import maximum, minimum, where
 from ._errors import Error, ErrorCode, SubscriptError
@@ -19,12 +20,20 @@ from ._keys import (
     Position,
     Slice,
     Window,
-    follows_from_sizes,
     parse,
     refuse_item,
 )
 from ._patterns import arange, full
-from ._value import Operand, Value, current, lift, record, record_as_given
+from ._value import (
+    Operand,
+    Value,
+    current,
+    follows_from_sizes,
+    is_known_to_hold,
+    lift,
+    record,
+    record_as_given,
+)
 from ._views import broadcast_to, expand_dims, permute_dims, reshape, squeeze
 
 # Reading ------------------------------------------------------------------------------------------
@@ -118,6 +127,7 @@ def _gather(x: Value, axis: int, lists: list[Value]) -> Value:
 # Writing ------------------------------------------------------------------------------------------
 
 
+@explains_its_parameters
 def assign(
     x: Value, /, key: Any, values: Operand, *, unique: bool = False, out_of_range: Mode = "error"
 ) -> Value:
@@ -262,7 +272,16 @@ def _spread(values: Value, shape: Sequence[Any]) -> Value:
 
 def _at_most_rank(values: Value, rank: int) -> Value:
     """As in NumPy, the values may have extra leading axes of size 1."""
-    return squeeze(values, range(values.ndim - rank)) if values.ndim > rank else values
+    extra = values.ndim - rank
+    if extra <= 0:
+        return values
+    if any(is_known_to_hold(size != 1) for size in values.shape[:extra]):
+        raise Error(
+            f"x[key] = value: the value has {values.ndim} axes, and x[key] has {rank}; only "
+            "leading axes of size 1 may be extra",
+            ErrorCode.SHAPE,
+        )
+    return squeeze(values, range(extra))
 
 
 def _assign_masked(x: Value, key: Key, values: Value) -> Value:
@@ -290,14 +309,13 @@ def _assign_masked(x: Value, key: Key, values: Value) -> Value:
 
 def _exactly(mask: Value, shape: Sequence[Any]) -> Value:
     """A mask does not broadcast."""
-    tracing = mask._recording.example is not None
     for axis, (given, size) in enumerate(zip(mask.shape, shape, strict=True)):
-        if (tracing or (isinstance(given, int) and isinstance(size, int))) and given != size:
+        if is_known_to_hold(given != size):
             raise SubscriptError(
                 f"x[mask] = value: axis {axis} of the mask has size {int(given)}, and the axis "
                 f"that it chooses from has {int(size)}; to repeat a mask, use broadcast_to",
                 ErrorCode.SHAPE,
             )
-        # A Graph's symbolic size has no value yet, and the reshape checks it in each call.
+        # This checks a Graph's symbolic size in each call.
         mask = reshape(mask, (*mask.shape[:axis], size, *mask.shape[axis + 1 :]))
     return mask

@@ -1,6 +1,7 @@
 """Sorts a call's arguments into inputs and constants, and runs the function on values."""
 
 import enum
+import gc
 import inspect
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeAlias
@@ -10,6 +11,7 @@ from ._dtypes import BY_CODE, is_dtype
 from ._errors import Error, type_name
 from ._frameworks import framework_of
 from ._graph import Graph
+from ._retracing import TraceCounter
 from ._tensor import Tensor
 from ._tree import Structure, flatten, leaves_of, paths, rebuild
 from ._value import Recording, Value, as_number, current, refuse_array, tracing
@@ -30,6 +32,7 @@ class Traceable:
             raise Error(f"expected a function, and got {type_name(function)}")
         self.function = function
         self.name: str = getattr(function, "__name__", type_name(function))
+        self.counter = TraceCounter(self.name)
         if not isinstance(static, Iterable):
             raise Error(f"static: takes a parameter's name or several, and not {static!r}")
         self.static: frozenset[str] = frozenset([static] if isinstance(static, str) else static)
@@ -103,7 +106,11 @@ class Arguments:
         """Adds a leaf to the inputs if it is one, and returns its part of the key."""
         framework = framework_of(leaf)
         if framework and not static:
-            tensor = call.add_array(leaf, framework)
+            try:
+                tensor = call.add_array(leaf, framework)
+            except Error as failure:
+                failure.args = (f"{self._traceable.name}: in the argument {name!r}, {failure}",)
+                raise
             return tensor.dtype, len(tensor.shape)
         if static:
             if framework or not _is_hashable(leaf):
@@ -120,12 +127,14 @@ class Arguments:
         if number is None:
             raise Error(
                 f"{self._traceable.name}: the argument {name!r} has a {type_name(leaf)}, which is "
-                f"no array, number or constant; to trace with it as it is, pass static=({name!r},)"
+                "no array, number or constant; pass its arrays in a list, a tuple or a dict, or "
+                f"to trace with it as it is, pass static=({name!r},)"
             )
         call.inputs.append(number)
         return type(number)
 
-    def trace(self) -> Trace:
+    def trace(self, *, kept: bool = True) -> Trace:
+        """`kept` says whether the caller holds on to the result."""
         graph = Graph()
         recording = graph._recording
         recording.example = self._inputs
@@ -149,9 +158,19 @@ class Arguments:
             refuse_array(label, leaf)
             if isinstance(leaf, Value):
                 graph.output(leaf, name=label)
+            elif _holds_values(leaf, recording):
+                raise Error(
+                    f"{self._traceable.name}: {label} is a {type_name(leaf)} with traced values in "
+                    "it; return them in a list, a tuple, a named tuple or a dict"
+                )
         outputs = [current(leaf) for leaf in leaves if isinstance(leaf, Value)]
         if not outputs and not recording.updates:
-            raise Error(f"{self._traceable.name}: returned {result!r}, which holds no traced value")
+            raise Error(
+                f"{self._traceable.name}: returned {result!r}, which holds no traced value, and "
+                "updated no argument; for that write x[...] += y, since x += y only rebinds x"
+            )
+        if kept:
+            self._traceable.counter.note(recording.fixes)
         return Trace(recording, outputs, _packer(structure, leaves))
 
     def _with_values(self, graph: Graph) -> tuple[list[Any], dict[str, Any]]:
@@ -189,6 +208,13 @@ def _is_hashable(value: object) -> bool:
     except TypeError:
         return False
     return True
+
+
+def _holds_values(leaf: object, recording: Recording) -> bool:
+    """As a dataclass or a set may. The second step reaches through a `__dict__`."""
+    parts = gc.get_referents(leaf)
+    parts += gc.get_referents(*parts)
+    return any(type(part) is Value and part._recording is recording for part in parts)
 
 
 def _packer(structure: Structure, leaves: list[Any]) -> Pack:

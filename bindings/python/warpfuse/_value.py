@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import contextvars
 import functools
+import numbers
 import operator
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, SupportsIndex, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
 from . import _capi
-from ._dtypes import BY_CODE, DType, DTypeLike, as_dtype, float64, int64
+from ._advice import no_attribute, not_for_torch
+from ._dtypes import BY_CODE, DType, DTypeLike, as_dtype, bool_, float64, int64
 from ._errors import Error, ErrorCode, type_name
 from ._frameworks import framework_of
+from ._retracing import Fixes, calling_line
 from ._tensor import Tensor
+from ._tree import flatten, rebuild
 
 _SPECIAL = _capi.WF_OP_SPECIAL
 _KINDS = {_capi.wf_op_name(i): _capi.wf_op_get_kind(i) for i in range(_capi.wf_op_count())}
@@ -38,6 +42,13 @@ _VIEWS = frozenset(
     ]
 )
 
+# What to write in place of each use that needs a tensor's elements.
+_REMEDIES = {
+    "bool": "choose between values with warpfuse.where, and join conditions with &, | and ~",
+    "round": "use warpfuse.round",
+}
+_OTHER_REMEDY = "use warpfuse's functions on it, and not those of Python or its math module"
+
 
 class Guard(NamedTuple):
     """A number that tracing needed to know. The trace holds only where it has this value."""
@@ -54,6 +65,7 @@ class Recording:
         self.values: list[Value] = []  # in the order of their making
         self.example: list[Tensor | float] | None = None  # the inputs of the call being traced
         self.guards: list[Guard] = []
+        self.fixes: Fixes = {}
         self.updates: dict[int, Value] = {}  # the latest contents, by the input's position
         self.finished = False
 
@@ -158,10 +170,16 @@ class Value:
     __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
 
     def __eq__(self, other: object) -> Any:
-        return apply("equal", self, other) if _is_numeric(other) else NotImplemented
+        return apply("equal", self, other) if self._compares_with(other) else NotImplemented
 
     def __ne__(self, other: object) -> Any:
-        return apply("not_equal", self, other) if _is_numeric(other) else NotImplemented
+        return apply("not_equal", self, other) if self._compares_with(other) else NotImplemented
+
+    def _compares_with(self, other: object) -> bool:
+        """Whether NumPy would look at the elements. If so, to answer False would be wrong."""
+        if isinstance(other, (list, tuple, range)):
+            return not self._is_number
+        return isinstance(other, (Value, numbers.Number, np.generic)) or bool(framework_of(other))
 
     def __neg__(self) -> Value:
         return record("negative", self)
@@ -209,7 +227,9 @@ class Value:
         return (self[position] for position in range(len(self)))
 
     def __bool__(self) -> bool:
-        return bool(self._fix("bool"))
+        """Only the outcome is fixed, so `if n:` makes two traces at the most."""
+        is_truth = self.dtype is bool_ or not self._is_number
+        return bool((self if is_truth else self != 0)._fix("bool"))
 
     def __int__(self) -> int:
         return int(self._fix("int"))
@@ -223,6 +243,12 @@ class Value:
     def __round__(self, digits: int | None = None) -> float:
         return round(self._fix("round"), digits)
 
+    def __trunc__(self) -> int:
+        return int(self._fix("trunc"))
+
+    def __format__(self, form: str) -> str:
+        return format(self._fix("format"), form) if form else repr(self)
+
     def __hash__(self) -> int:
         return hash(self._fix("hash")) if self._is_number else id(self)
 
@@ -230,6 +256,34 @@ class Value:
         if not self._is_number:
             raise Error("a traced value holds no data for NumPy; use warpfuse's functions on it")
         return np.asarray(self._fix("asarray"), dtype)
+
+    @classmethod
+    def __torch_function__(
+        cls, function: Callable[..., Any], types: object, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        """As with NumPy's functions, a number is fixed and a tensor is an error."""
+        name = function.__name__
+        leaves: list[Any] = []
+        structure = flatten((args, kwargs or {}), leaves)
+        if any(isinstance(leaf, Value) and not leaf._is_number for leaf in leaves):
+            if name == "__getitem__":
+                refuse_array("index", args[0])
+            raise not_for_torch(name)
+        fixed = (leaf._fix(name) if isinstance(leaf, Value) else leaf for leaf in leaves)
+        args, kwargs = rebuild(structure, fixed)
+        return function(*args, **kwargs)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            raise no_attribute(name)
+
+    def __copy__(self) -> Value:
+        """An assignment to either leaves the other as it is."""
+        return self if self._is_number else self.astype(self.dtype)
+
+    def __deepcopy__(self, memo: object) -> Value:
+        return self.__copy__()
 
     def __repr__(self) -> str:
         sizes = ("?" if size < 0 else str(size) for size in _capi.wf_value_shape(self._handle))
@@ -246,12 +300,13 @@ class Value:
         if not self._is_number:
             raise Error(
                 f"{use}: the elements of {self!r} are not known while tracing; "
-                "choose between values with warpfuse.where"
+                + _REMEDIES.get(use, _OTHER_REMEDY)
             )
         if recording.example is None:
             raise Error(f"{use}: a Graph's numbers are not known until it is called")
         value = _capi.wf_value_evaluate(self._handle, recording.example)
         recording.guards.append(Guard(self, value))
+        recording.fixes.setdefault(calling_line(), []).append(value)
         return value
 
 
@@ -362,15 +417,15 @@ def as_number(value: object) -> float | None:
     return None
 
 
-def _is_numeric(value: object) -> bool:
-    return isinstance(value, (Value, int, float, np.generic)) or framework_of(value) is not None
-
-
 def constant(op: str, recording: Recording, value: object) -> Value:
     number = as_number(value)
     if number is None:
         refuse_array(op, value)
-        raise Error(f"{op}: an operand must be a value or a number, and not {type_name(value)}")
+        listed = isinstance(value, (list, tuple, range))
+        raise Error(
+            f"{op}: an operand must be a value or a number, and not {type_name(value)}"
+            + ("; make an array of it, and pass that as an argument" if listed else "")
+        )
     make = getattr(_capi, f"wf_constant_{type(number).__name__}")
     handle = make(recording.handle, number if isinstance(number, float) else int(number))
     return Value(recording, handle, "constant", (number,))
@@ -395,8 +450,20 @@ def as_integer(op: str, value: Any) -> int:
     return integer
 
 
+def follows_from_sizes(value: Value) -> bool:
+    return value._is_number and not value._scalars
+
+
+def is_known_to_hold(condition: Any) -> bool:
+    """For a condition on sizes. A trace guards it. A Graph's symbolic sizes have no values yet, so
+    for those it is False, and some op must check them in each call."""
+    if isinstance(condition, Value) and condition._recording.example is None:
+        return False
+    return bool(condition)
+
+
 def as_size(op: str, x: Value, size: SupportsIndex) -> Value:
     """A size or a position. It stays symbolic if it follows from shapes alone."""
-    if isinstance(size, Value) and size._is_number and not size._scalars:
+    if isinstance(size, Value) and follows_from_sizes(size):
         return size
     return constant(op, x._recording, as_integer(op, size))

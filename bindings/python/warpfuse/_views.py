@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, SupportsIndex, TypeAlias
 
+from ._advice import explains_its_parameters
 from ._errors import Error, ErrorCode
-from ._value import Value, as_integer, as_size, lift, record
+from ._value import Value, as_integer, as_size, is_known_to_hold, lift, record
 
 # One integer or several. Each may be a symbolic number.
 Integers: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
@@ -36,26 +37,31 @@ def _with_axes(op: str, x: Value, axes: Integers) -> Value:
     return record(op, *lift(op, x), as_axes(op, axes))
 
 
+@explains_its_parameters
 def broadcast_to(x: Value, /, shape: Integers) -> Value:
     """Repeats x along new leading axes and along its axes of size 1."""
     return _with_sizes("broadcast_to", x, shape)
 
 
+@explains_its_parameters
 def reshape(x: Value, /, shape: Integers) -> Value:
     """The same elements in row-major order, in another shape. One size may be -1, for the rest."""
     return _with_sizes("reshape", x, shape)
 
 
+@explains_its_parameters
 def expand_dims(x: Value, /, axis: Integers = 0) -> Value:
     """Inserts axes of size 1, at these positions of the result."""
     return _with_axes("expand_dims", x, axis)
 
 
+@explains_its_parameters
 def squeeze(x: Value, /, axis: Integers) -> Value:
     """Removes these axes, which must have size 1."""
     return _with_axes("squeeze", x, axis)
 
 
+@explains_its_parameters
 def permute_dims(x: Value, /, axes: Integers) -> Value:
     """Axis i of the result is axis axes[i] of x."""
     return _with_axes("permute_dims", x, axes)
@@ -66,11 +72,13 @@ def matrix_transpose(x: Value, /) -> Value:
     return lift("matrix_transpose", x)[0].mT
 
 
+@explains_its_parameters
 def flip(x: Value, /, *, axis: Integers | None = None) -> Value:
     """Reverses the order of the elements along these axes, or along all."""
     return record("flip", *lift("flip", x), None if axis is None else as_axes("flip", axis))
 
 
+@explains_its_parameters
 def concat(arrays: Sequence[Value], /, *, axis: SupportsIndex | None = 0) -> Value:
     """Joins tensors along an axis. With no axis, it flattens each first."""
     if not isinstance(arrays, Sequence) or not arrays:
@@ -81,6 +89,7 @@ def concat(arrays: Sequence[Value], /, *, axis: SupportsIndex | None = 0) -> Val
     return record("concat", pieces, as_integer("concat", axis))
 
 
+@explains_its_parameters
 def split(x: Value, /, sections_or_indices: Integers, axis: SupportsIndex = 0) -> list[Value]:
     """Cuts x along an axis, into a number of equal pieces or before each of a list of positions."""
     (x,) = lift("split", x)
@@ -99,12 +108,12 @@ def _equal_pieces(x: Value, count: int, axis: int) -> list[Value]:
         raise Error(f"split: needs one section or more, and got {count}")
     shape = x.shape
     size = shape[axis]
-    # A Graph's symbolic size has no value yet, and the reshape checks it in each call.
-    if (isinstance(size, int) or x._recording.example is not None) and size % count:
+    if is_known_to_hold(size % count):
         raise Error(
             f"split: axis {axis} has size {int(size)}, which is not a multiple of {count}; "
             "give the positions to cut at",
             ErrorCode.SHAPE,
         )
+    # This checks a Graph's symbolic size in each call.
     stacked = reshape(x, (*shape[:axis], count, size // count, *shape[axis + 1 :]))
     return [record("select", stacked, axis, as_size("split", x, i)) for i in range(count)]

@@ -1,5 +1,7 @@
 """`x[...] = value`, as the binding presents it."""
 
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -42,6 +44,19 @@ def test_so_does_a_value_that_takes_everything(shape, whole):
     assert wf.jit(before)(np.ones(shape)).tolist() == np.ones(shape).tolist()
 
 
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+def test_a_copy_and_its_original_are_assigned_to_apart(duplicate):
+    def both(x):
+        changed, kept = duplicate(x), duplicate(x)
+        changed[0] = 7
+        x[1] = 9
+        return changed, kept
+
+    x = np.zeros(2)
+    changed, kept = wf.jit(both, device="sim")(x)
+    assert (changed.tolist(), kept.tolist(), x.tolist()) == ([7, 0], [0, 0], [0, 9])
+
+
 def test_a_graph_may_have_updates_alone():
     graph = wf.Graph()
     bump(graph.input([None], wf.int32), graph.scalar(wf.int64))
@@ -67,7 +82,7 @@ def test_an_expanded_tensor_is_refused():
     [
         (lambda x: bump(x[0], 1), "update: .*whole input tensor.*result of select"),
         (lambda x: bump(x.shape[0], 1), "update: .*a number"),
-        (lambda x: x.__setitem__(..., wf.concat([x[None]] * 2)), "only size 1 can be removed"),
+        (lambda x: x.__setitem__(..., wf.concat([x[None]] * 2)), r"has 3 axes, and x\[key\] has 2"),
         (lambda x: x.__setitem__(..., x[:, :2]), r"update: .*\[2, 2\].*\[2, 3\]"),
         (lambda x: x.__setitem__((slice(None),) * 3, 0), "3 indices are too many"),
     ],

@@ -1,6 +1,7 @@
 """Every failure is a wf.Error that names its cause, and leaves everything usable."""
 
 import pickle
+import types
 
 import numpy as np
 import pytest
@@ -53,6 +54,11 @@ def refusal(function, *args, **kwargs):
         (lambda x: wf.gelu(x, approximate="fast"), "argument: gelu: approximate must be"),
         (lambda x: wf.concat([]), "argument: concat: takes a list"),
         (lambda x: x[0].mT, "shape: mT: needs two axes"),
+        (lambda x: x == [0, 1, 2], "argument: equal: an operand must be a value or a number"),
+        (lambda x: x != (0, 1, 2), "argument: not_equal: an operand must be a value or a number"),
+        (lambda x: x == 1j, "argument: equal: an operand must be a value or a number"),
+        (lambda x: (x, types.SimpleNamespace(y=-x)), "argument: <lambda>: result[1] is a types."),
+        (lambda x: (x, {-x}), "argument: <lambda>: result[1] is a set with traced values"),
         (lambda x: None, "argument: <lambda>: returned None"),
         (lambda x, y: x, "argument: <lambda>: missing a required argument: 'y'"),
     ],
@@ -67,15 +73,18 @@ def test_a_function_that_cannot_be_traced_says_why(function, expected):
     [
         (np.ones(4, "f4"), "shape: add: shapes [2, 3] and [4] do not broadcast"),
         (torch.ones(4), "shape: add: shapes [2, 3] and [4] do not broadcast"),
-        (np.ones(3, "c8"), "dtype: dtype('complex64') is none of"),
-        (torch.ones(3, dtype=torch.complex64).conj(), "dtype: torch.complex64 is none of"),
+        (np.ones(3, "c8"), "dtype: <lambda>: in the argument 'y', dtype('complex64') is none"),
+        (torch.ones(3, dtype=torch.complex64).conj(), "'y', torch.complex64 is none of"),
         (np.ones(3, np.dtype("f4").newbyteorder()), "not in this machine's byte order"),
         (np.ones(3, "f4,u1")["f0"], "strides of [5] bytes, which are not all multiples of 4"),
         (np.ones(13, "u1")[1:].view("f4"), "align"),
         (np.ma.masked_less(X, 1), "a masked array would lose its mask"),
         (np.ones((1,) * 17, "f4"), "limit: "),
         (torch.ones(3, requires_grad=True), "pass x.detach(), or call under torch.no_grad()"),
-        (torch.ones(3, device="meta"), "device: a tensor is on meta"),
+        (
+            torch.ones(3, device="meta"),
+            "device: <lambda>: in the argument 'y', a tensor is on meta",
+        ),
         (torch.ones(3).to_sparse(), "not dense and strided"),
         (Wrapper(), "Wrapper gives its own meaning to PyTorch's ops"),
         (object(), "the argument 'y' has a object, which is no array, number or constant"),

@@ -11,7 +11,7 @@ import torch
 
 import warpfuse as wf
 
-from .._errors import type_name
+from .._errors import Lacking, type_name
 from .._value import as_number
 from ._dtypes import DataType
 from ._fusion import DeviceLike, Fusion, fusion_of
@@ -33,10 +33,6 @@ _IGNORED_OPTIONS = frozenset(
         "save_repro_inputs",
     ]
 )
-
-
-class Lacking(wf.Error, AttributeError):
-    """A script used a part of nvFuser that is not here. `hasattr` can ask first."""
 
 
 class Operators:

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import warpfuse as wf
 
-from .._keys import follows_from_sizes
+from .._value import follows_from_sizes
 from ._dtypes import Kind, common_dtype, kind_of, widened
 
 
