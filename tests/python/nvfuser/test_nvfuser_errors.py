@@ -47,6 +47,10 @@ def fails(message):
         ("fd.add_output(x, stride_order=[0, 0])", "must hold each of 0 to 1 once"),
         ("fd.add_output(x, alias_input=x + x)", "only an input tensor"),
         ("fd.add_output(x, x), fd.add_output(x, x)", "input 0 is already updated"),
+        (
+            "fd.add_output(fd.define_tensor([3]), fd.define_tensor([4]))",
+            "fd.add_output: the new contents of input 2 do not broadcast to its shape",
+        ),
         ("fd.execute([X])", "has not ended"),
     ],
 )
@@ -82,6 +86,18 @@ def test_inputs_are_held_to_their_declarations_even_after_a_good_call(inputs, me
 def test_an_axis_declared_to_broadcast_must_have_size_1():
     with fails("declared as float32[1, -1], and got float32[2, 3]"):
         define(lambda fd, x: -x, X[:1]).execute([X])
+
+
+@pytest.mark.parametrize("method", ["execute", "validate"])
+def test_an_aliased_output_must_fit_its_input_in_every_call(method):
+    with FusionDefinition() as fd:
+        target, source = fd.define_tensor([-1, -1]), fd.define_tensor([-1, -1])
+        fd.add_output(-source, target)
+    run, x = getattr(fd, method), torch.zeros(2, 3)
+    run([x, X[:1]])
+    assert torch.equal(x, -X)
+    with fails("fd.add_output: the new contents of input 0 do not broadcast to its shape (axis -1"):
+        run([x, X.T])
 
 
 def test_execute_refuses_unknown_options_and_another_device():

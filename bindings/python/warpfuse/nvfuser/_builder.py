@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import abc
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import warpfuse as wf
 
 from .._errors import type_name
-from .._value import lift
+from .._value import is_known_to_hold, lift
 from ._dtypes import Kind, kind_of
 from ._operands import NUMBER_DTYPES, as_kind
 
@@ -47,6 +48,7 @@ class Builder(abc.ABC):
             raise wf.Error("only an input tensor, or a cast of one, can be updated in place")
         if position in self.updates:
             raise wf.Error(f"input {position} is already updated in place; alias it only once")
+        _check_fit(position, target, contents)
         self.updates[position] = contents
 
     def next_stream(self) -> tuple[wf.Value, int]:
@@ -111,6 +113,19 @@ class Trace(Builder):
     def _seed(self) -> wf.Value:
         seed: wf.Value = self._arguments[-1]
         return seed
+
+
+def _check_fit(position: int, target: wf.Value, contents: wf.Value) -> None:
+    """The update itself comes after the last step, where its error could name none."""
+    pairs = itertools.zip_longest(contents.shape[::-1], target.shape[::-1], fillvalue=1)
+    for back, (new, old) in enumerate(pairs, 1):
+        if is_known_to_hold((new != 1) & (new != old)):
+            room = f"{int(old)}" if back <= target.ndim else "no such axis"
+            raise wf.Error(
+                f"the new contents of input {position} do not broadcast to its shape (axis "
+                f"{-back}: {int(new)} against {room})",
+                wf.ErrorCode.SHAPE,
+            )
 
 
 def _scalar(position: int, dtype: wf.DType, value: wf.Value) -> wf.Value:
