@@ -72,6 +72,8 @@ def _evaluate(value: Value, inputs: list[Any], known: Mapping[int, Data]) -> Dat
     def promoted(operand: Value, common: np.dtype[Any] = dtype) -> Data:
         """A tensor is rounded to the common dtype, and a number only to the compute dtype."""
         data = as_is(operand)
+        if op == "clip" and operand._is_number and data.dtype.kind == "i" and common.kind in "iu":
+            data = np.clip(data, np.iinfo(common).min, np.iinfo(common).max)
         return cast(data if operand._is_number else cast(data, common), compute_dtype(common))
 
     if op == "input":

@@ -205,6 +205,16 @@ def test_where_and_clip_keep_their_operands(runner, dtype):
         assert_same(clipped, np.minimum(np.maximum(a, b), b[::-1]))
 
 
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.uint64])
+def test_clip_does_not_wrap_its_bounds(runner, dtype):
+    def program(x, high):
+        return wf.clip(x, -200, high)
+
+    x = np.array([0, 100, 127], dtype)
+    assert_same(runner.run(program, x, 256), x)
+    assert_same(wf.reference(program)(x, 256), x)
+
+
 def test_the_four_divisions_differ_on_a_negative_constant_divisor(runner):
     names, x = ["floor_divide", "remainder", "trunc_divide", "fmod"], np.arange(16)
     got = runner.run(lambda x: [getattr(wf, name)(x, -2) for name in names], x)
