@@ -14,7 +14,7 @@ from ._graph import Graph
 from ._retracing import TraceCounter
 from ._tensor import Tensor
 from ._tree import Structure, flatten, leaves_of, paths, rebuild
-from ._value import Recording, Value, as_number, current, refuse_array, tracing
+from ._value import Recording, Value, as_number, current, refuse_array, tracing, values_among
 
 Key: TypeAlias = object  # anything hashable
 
@@ -169,6 +169,13 @@ class Arguments:
                 f"{self._traceable.name}: returned {result!r}, which holds no traced value, and "
                 "updated no argument; for that write x[...] += y, since x += y only rebinds x"
             )
+        if (lost := _lost_update(recording, outputs)) is not None:
+            name = graph.input_names[lost]
+            raise Error(
+                f"{self._traceable.name}: an operator such as += on the argument {name} only "
+                f"rebinds the name, and nothing uses the result; to update it, write "
+                f"{name}[...] += y"
+            )
         if kept:
             self._traceable.counter.note(recording.fixes)
         return Trace(recording, outputs, _packer(structure, leaves))
@@ -215,6 +222,17 @@ def _holds_values(leaf: object, recording: Recording) -> bool:
     parts = gc.get_referents(leaf)
     parts += gc.get_referents(*parts)
     return any(type(part) is Value and part._recording is recording for part in parts)
+
+
+def _lost_update(recording: Recording, outputs: list[Value]) -> int | None:
+    """The position of an argument on which `x += y` has had no effect at all."""
+    if not recording.rebound:
+        return None
+    used = {*map(id, outputs), *map(id, recording.updates.values())}
+    for value in reversed(recording.values):
+        if id(value) in used:
+            used.update(map(id, values_among(value._arguments)))
+    return next((at for result, at in recording.rebound.items() if result not in used), None)
 
 
 def _packer(structure: Structure, leaves: list[Any]) -> Pack:

@@ -67,6 +67,8 @@ class Recording:
         self.guards: list[Guard] = []
         self.fixes: Fixes = {}
         self.updates: dict[int, Value] = {}  # the latest contents, by the input's position
+        # By the id of each result of `x += y` on an argument: that argument's position.
+        self.rebound: dict[int, int] = {}
         self.finished = False
 
 
@@ -77,6 +79,20 @@ tracing: contextvars.ContextVar[Recording | None] = contextvars.ContextVar("trac
 def _operator(op: str, *, reflected: bool = False) -> Callable[[Value, Operand], Value]:
     def method(self: Value, other: Operand) -> Value:
         return apply(op, other, self) if reflected else apply(op, self, other)
+
+    return method
+
+
+def _augmented(plain: Callable[[Value, Operand], Value]) -> Callable[[Value, Operand], Value]:
+    """`x += y` changes no array. The trace looks out for one that was meant to."""
+
+    def method(self: Value, other: Operand) -> Value:
+        result, rebound = plain(self, other), self._recording.rebound
+        if id(self) in rebound:
+            rebound[id(result)] = rebound[id(self)]
+        elif self._op == "input" and not self._is_number:
+            rebound[id(result)] = self._arguments[0]
+        return result
 
     return method
 
@@ -204,6 +220,13 @@ class Value:
 
     def __rpow__(self, other: Operand) -> Value:
         return _power(other, self)
+
+    __iadd__, __isub__ = _augmented(__add__), _augmented(__sub__)
+    __imul__, __itruediv__ = _augmented(__mul__), _augmented(__truediv__)
+    __ifloordiv__, __imod__ = _augmented(__floordiv__), _augmented(__mod__)
+    __ipow__, __imatmul__ = _augmented(__pow__), _augmented(__matmul__)
+    __iand__, __ior__, __ixor__ = _augmented(__and__), _augmented(__or__), _augmented(__xor__)
+    __ilshift__, __irshift__ = _augmented(__lshift__), _augmented(__rshift__)
 
     # Subscripts are built from ops on values, so their module can be imported only after this one.
 
@@ -345,12 +368,7 @@ def record(op: str, *arguments: Any) -> Value:
 
 def record_as_given(op: str, *arguments: Any) -> Value:
     """As `record`, where each value stands for what it held before any assignment."""
-    values = [
-        item
-        for argument in arguments
-        for item in (argument if isinstance(argument, list) else [argument])
-        if isinstance(item, Value)
-    ]
+    values = values_among(arguments)
     recording, *_ = [_open_recording(op, value) for value in values]
     lowered = map(_lower, arguments)
     kind = _KINDS.get(op, _SPECIAL)
@@ -361,6 +379,15 @@ def record_as_given(op: str, *arguments: Any) -> Value:
     sources = values if _capi.wf_value_is_number(handle) else []
     scalars = frozenset[int]().union(*(value._scalars for value in sources))
     return Value(recording, handle, op, arguments, scalars)
+
+
+def values_among(arguments: tuple[Any, ...]) -> list[Value]:
+    return [
+        item
+        for argument in arguments
+        for item in (argument if isinstance(argument, list) else [argument])
+        if isinstance(item, Value)
+    ]
 
 
 def _lower(argument: Any) -> Any:

@@ -1,6 +1,7 @@
 """`x[...] = value`, as the binding presents it."""
 
 import copy
+import operator
 
 import numpy as np
 import pytest
@@ -90,3 +91,27 @@ def test_an_expanded_tensor_is_refused():
 def test_a_bad_update_is_an_error(function, message):
     with pytest.raises(wf.Error, match=message):
         wf.jit(function)(np.zeros((2, 3)))
+
+
+@pytest.mark.parametrize(
+    "name", ["iadd", "isub", "imul", "itruediv", "ifloordiv", "imod", "ipow", "ior", "ilshift"]
+)
+def test_an_operator_that_was_meant_to_update_an_argument_is_an_error(name):
+    def step(state, g):
+        state["p"] = getattr(operator, name)(state["p"], g)
+        return wf.sum(g)
+
+    with pytest.raises(wf.Error, match=r"write state\['p'\]\[\.\.\.\] \+= y"):
+        wf.jit(step, device="sim")({"p": np.ones(3, "i4")}, np.ones(3, "i4"))
+
+
+def test_an_operator_whose_result_is_used_only_rebinds_the_name():
+    def add(x, total, n):
+        n += 1
+        x += 1
+        x *= 3
+        total[...] += x
+
+    x, total = np.ones(3), np.ones(3)
+    wf.jit(add, device="sim")(x, total, 1)
+    assert (x.tolist(), total.tolist()) == ([1] * 3, [7] * 3)
