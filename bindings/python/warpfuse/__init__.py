@@ -1,6 +1,9 @@
 """Fused GPU kernels for PyTorch, CuPy, JAX and NumPy arrays. Start with `jit`."""
 
-from . import _capi, _nvrtc
+import typing as _typing
+from math import e, inf, nan, pi
+
+from . import _advice, _capi, _nvrtc
 from ._cpu import cpu_threads, set_cpu_threads
 from ._device import Array, Device, devices, to_device
 from ._dtypes import (
@@ -151,6 +154,7 @@ from ._views import (
     reshape,
     split,
     squeeze,
+    stack,
 )
 
 __all__ = [
@@ -207,6 +211,7 @@ __all__ = [
     "divide",
     "dropout",
     "dynamic_slice",
+    "e",
     "embedding",
     "equal",
     "erf",
@@ -231,6 +236,7 @@ __all__ = [
     "greater_equal",
     "hypot",
     "index_select",
+    "inf",
     "int8",
     "int16",
     "int32",
@@ -261,13 +267,16 @@ __all__ = [
     "min",
     "minimum",
     "multiply",
+    "nan",
     "negative",
+    "newaxis",
     "normal",
     "not_equal",
     "ones",
     "ones_like",
     "pad",
     "permute_dims",
+    "pi",
     "positive",
     "pow",
     "prod",
@@ -293,6 +302,7 @@ __all__ = [
     "sqrt",
     "square",
     "squeeze",
+    "stack",
     "stats",
     "std",
     "subtract",
@@ -318,7 +328,14 @@ __all__ = [
     "zeros_like",
 ]
 
+newaxis = None
+
 _version = _capi.wf_version()
 __version__: str = f"{_version // 1_000_000}.{_version // 1000 % 1000}.{_version % 1000}"
 
 _nvrtc.register_wheel_folders()
+
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name: str) -> _typing.NoReturn:
+        raise _advice.no_function(name)

@@ -65,6 +65,10 @@ def no_attribute(name: str) -> Lacking:
     return Lacking(f"a traced value has no attribute {name!r}; {_advice(name)}")
 
 
+def no_function(name: str) -> Lacking:
+    return Lacking(f"warpfuse has no attribute {name!r}; {_advice(name)}")
+
+
 def not_for_torch(name: str) -> CallError:
     return CallError(
         f"PyTorch's {name} cannot take a traced value; {_advice(name)}, or give PyTorch's code to "

@@ -81,12 +81,22 @@ def flip(x: Value, /, *, axis: Integers | None = None) -> Value:
 @explains_its_parameters
 def concat(arrays: Sequence[Value], /, *, axis: SupportsIndex | None = 0) -> Value:
     """Joins tensors along an axis. With no axis, it flattens each first."""
-    if not isinstance(arrays, Sequence) or not arrays:
-        raise Error(f"concat: takes a list or tuple of one or more values, and got {arrays!r}")
-    pieces = lift("concat", *arrays)
+    pieces = _pieces("concat", arrays)
     if axis is None:
         return record("concat", [reshape(piece, -1) for piece in pieces], 0)
     return record("concat", pieces, as_integer("concat", axis))
+
+
+@explains_its_parameters
+def stack(arrays: Sequence[Value], /, *, axis: SupportsIndex = 0) -> Value:
+    """Joins tensors of one shape along a new axis."""
+    return concat([expand_dims(piece, axis) for piece in _pieces("stack", arrays)], axis=axis)
+
+
+def _pieces(op: str, arrays: Sequence[Value]) -> list[Value]:
+    if not isinstance(arrays, Sequence) or not arrays:
+        raise Error(f"{op}: takes a list or tuple of one or more values, and got {arrays!r}")
+    return lift(op, *arrays)
 
 
 @explains_its_parameters

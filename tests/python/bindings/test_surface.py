@@ -20,7 +20,7 @@ from warpfuse import _capi
 OPS = {_capi.wf_op_name(i): _capi.wf_op_get_kind(i) for i in range(_capi.wf_op_count())}
 INDEXING = {"slice", "select", "update"}
 SHORTHANDS = {"full_like", "ones", "ones_like", "split", "zeros", "zeros_like"}
-SHORTHANDS |= {"cumsum", "embedding", "index_select", "matrix_transpose"}
+SHORTHANDS |= {"cumsum", "embedding", "index_select", "matrix_transpose", "stack"}
 OPERATORS = "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift lt le gt ge eq ne"
 X = np.arange(24, dtype=np.int32).reshape(2, 3, 4)
 
@@ -96,6 +96,12 @@ def test_indexing_and_attributes_agree_with_numpy(view):
         (lambda x: wf.permute_dims(x, (1, 2, 0)), lambda x: x.transpose(1, 2, 0)),
         (lambda x: wf.concat([x, x[:, :1]], axis=1), lambda x: x[:, [0, 1, 2, 0]]),
         (lambda x: wf.concat((x, x), axis=None), lambda x: np.tile(x.ravel(), 2)),
+        (lambda x: wf.stack([x, -x], axis=-1), lambda x: np.stack([x, -x], axis=-1)),
+        (lambda x: wf.stack((x[0], x[1], x[0])), lambda x: x[[0, 1, 0]]),
+        (
+            lambda x: wf.where(x > 3, x, -wf.inf)[wf.newaxis],
+            lambda x: np.where(x > 3, x.astype("f4"), -np.inf)[None],
+        ),
         (lambda x: wf.clip(x, max=7), lambda x: x.clip(None, 7)),
         (lambda x: wf.clip(x, min=3, max=x[0]), lambda x: np.minimum(np.maximum(x, 3), x[0])),
         (lambda x: wf.sum(x * 9, dtype=wf.int8), lambda x: (x * 9).sum(dtype=np.int8)),
@@ -108,6 +114,13 @@ def test_indexing_and_attributes_agree_with_numpy(view):
 def test_functions_pass_their_arguments_on(ours, numpys):
     for evaluate in (on_sim(math="precise"), wf.reference):
         assert_array_equal(evaluate(ours)(X), np.asarray(numpys(X)), strict=True)
+
+
+def test_another_librarys_name_gets_ours():
+    with pytest.raises(AttributeError, match=r"no attribute 'cat'; write warpfuse\.concat"):
+        _ = wf.cat
+    with pytest.raises(wf.Error, match=r"'static_argnums'.* static=\(\)"):
+        wf.jit(wf.exp, static_argnums=0)
 
 
 def test_each_frameworks_dtypes_stand_for_ours():
