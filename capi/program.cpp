@@ -7,6 +7,8 @@
 #include "capi/graph.h"
 #include "capi/options.h"
 #include "capi/tensor.h"
+#include "capi/text.h"
+#include "runtime/plan_page.h"
 
 using namespace wf;
 using namespace wf::capi;
@@ -152,8 +154,25 @@ wf_error* wf_program_explain(const wf_program* program, const char* target,
   });
 }
 
+wf_error* wf_program_profile(const wf_program* program, const wf_device* device,
+                             const wf_tensor* const* inputs, size_t input_count,
+                             const wf_tensor* const* outputs, size_t output_count,
+                             const wf_run_options* options, wf_plan** plan) {
+  return produce(__func__, plan, "plan", [&] {
+    return new wf_plan{{},
+                       required_program(program).profile(
+                           required_device(device),
+                           call_of(inputs, input_count, outputs, output_count), copy_of(options))};
+  });
+}
+
 const char* wf_plan_report(const wf_plan* plan) {
   return plan ? plan->explanation.report().c_str() : "";
+}
+
+wf_error* wf_plan_to_html(const wf_plan* plan, wf_text** text) {
+  return produce(__func__, text, "text",
+                 [&] { return new wf_text{{}, to_html(required(plan, "plan").explanation)}; });
 }
 
 size_t wf_plan_scratch_size(const wf_plan* plan) {
@@ -177,5 +196,19 @@ wf_error* wf_plan_kernel_number(const wf_plan* plan, size_t kernel, const char* 
   return produce(__func__, number, "number", [&] {
     const Explanation& explanation = required(plan, "plan").explanation;
     return explanation.kernel(kernel).number_for(required_text(key, "key"));
+  });
+}
+
+wf_error* wf_plan_measurement(const wf_plan* plan, const char* key, double* measurement) {
+  return produce(__func__, measurement, "measurement", [&] {
+    return required(plan, "plan").explanation.measurement_for(required_text(key, "key"));
+  });
+}
+
+wf_error* wf_plan_kernel_measurement(const wf_plan* plan, size_t kernel, const char* key,
+                                     double* measurement) {
+  return produce(__func__, measurement, "measurement", [&] {
+    const Explanation& explanation = required(plan, "plan").explanation;
+    return explanation.kernel(kernel).measurement_for(required_text(key, "key"));
   });
 }

@@ -5,6 +5,7 @@
 #include "core/lower/lower.h"
 #include "runtime/in_parallel.h"
 #include "runtime/stats.h"
+#include "runtime/step_kernel.h"
 
 namespace wf {
 
@@ -13,8 +14,7 @@ std::vector<const CompiledKernel*> KernelSet::load(std::span<const Step> steps, 
   for (const Step& step : steps)
     keys.push_back(kernel_key(step.region, step.schedule, device.target()));
   return hold(keys, device, [&](size_t i) {
-    CompiledKernel compiled = {
-        lower(steps[i].name, steps[i].region, steps[i].schedule, device.target())};
+    CompiledKernel compiled = {kernel_of(steps[i], device.target())};
     compiled.executable = device.build(compiled.kernel);
     ++stats().compiles;
     return compiled;

@@ -67,11 +67,12 @@ void Launcher::load(KernelSet& kernels) {
   loaded_.store(true, std::memory_order_release);
 }
 
-[[gnu::always_inline]] inline void Launcher::enqueue(const Call& call,
+[[gnu::always_inline]] inline void Launcher::enqueue(std::span<const LoadedStep> steps,
+                                                     const Call& call,
                                                      std::span<const Scalar> scalars,
                                                      const void* scratch, const FaultWords* faults,
                                                      Stream stream, uint64_t seed) const {
-  for (const auto& [step, executable, scalar_slots, geometry] : steps_) {
+  for (const auto& [step, executable, scalar_slots, geometry] : steps) {
     InlineArray<uint64_t, 128> arguments(step->tensors.size() + scalar_slots.size() +
                                          geometry.arguments.size());
     size_t next = 0;
@@ -100,7 +101,7 @@ void Launcher::run(const Signature& signature, const Call& call, const RunOption
       {device_, options.stream});
   const void* scratch = pooled ? pooled.get() : given.data();
 
-  enqueue(call, scalars.span(), scratch, faults, options.stream, seed);
+  enqueue(steps_, call, scalars.span(), scratch, faults, options.stream, seed);
   if (faults != nullptr && device_.place().type == Place::kHost) faults->report();
 }
 
@@ -111,11 +112,13 @@ void Launcher::check(const Signature& signature, const Call& call) const {
   check_host_indices(scalars.span());
 }
 
-void Launcher::rehearse(const Call& call, Stream stream, void* scratch,
-                        const FaultWords* faults) const {
+void Launcher::rehearse(const Call& call, Stream stream, void* scratch, const FaultWords* faults,
+                        std::optional<size_t> only) const {
   InlineArray<Scalar, 32> scalars(plan_.scalars.slot_count());
   plan_.scalars.compute(call.inputs, scalars.span());
-  enqueue(call, scalars.span(), scratch, faults, stream, /*seed=*/0);
+  const std::span<const LoadedStep> steps = steps_;
+  enqueue(only ? steps.subspan(*only, 1) : steps, call, scalars.span(), scratch, faults, stream,
+          /*seed=*/0);
 }
 
 void Launcher::check_host_indices(std::span<const Scalar> scalars) const {

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "runtime/kernel_set.h"
@@ -36,8 +37,10 @@ class Launcher {
 
   // Throws what `run` would for the call's addresses and for its indices on the host.
   void check(const Signature& signature, const Call& call) const;
-  // As `run`, with no checks. Bad indices go to `faults`, which only the device need reach.
-  void rehearse(const Call& call, Stream stream, void* scratch, const FaultWords* faults) const;
+  // As `run`, with no checks, and of one kernel `only` if that is given. Bad indices go to
+  // `faults`, which only the device need reach.
+  void rehearse(const Call& call, Stream stream, void* scratch, const FaultWords* faults,
+                std::optional<size_t> only = {}) const;
 
  private:
   struct LoadedStep {
@@ -51,8 +54,8 @@ class Launcher {
   // Returns the words for those that this call's kernels find, if they look for any.
   FaultWords* check_indices(std::span<const Scalar> scalars, Stream stream) const;
   void check_host_indices(std::span<const Scalar> scalars) const;
-  void enqueue(const Call& call, std::span<const Scalar> scalars, const void* scratch,
-               const FaultWords* faults, Stream stream, uint64_t seed) const;
+  void enqueue(std::span<const LoadedStep> steps, const Call& call, std::span<const Scalar> scalars,
+               const void* scratch, const FaultWords* faults, Stream stream, uint64_t seed) const;
 
   Plan plan_;
   Device& device_;

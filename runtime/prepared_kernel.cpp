@@ -7,6 +7,7 @@
 #include "core/lower/lower.h"
 #include "runtime/cuda/nvrtc.h"
 #include "runtime/stats.h"
+#include "runtime/step_kernel.h"
 #include "runtime/system/digest.h"
 
 namespace wf {
@@ -121,8 +122,7 @@ void read_parameters(ByteReader& reader, Kernel& kernel) {
 
 PreparedKernel prepare_kernel(const Step& step, const Destination& destination) {
   const Target& target = destination.target;
-  PreparedKernel prepared{lower(step.name, step.region, step.schedule, target),
-                          kernel_key(step.region, step.schedule, target)};
+  PreparedKernel prepared{kernel_of(step, target), kernel_key(step.region, step.schedule, target)};
   if (!destination.runs_on_host) {
     prepared.image = compile_to_cubin(print_cuda(prepared.kernel), target);
     prepared.digest = digest_of(prepared.image);

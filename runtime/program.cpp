@@ -93,27 +93,6 @@ size_t Program::scratch_size(Device& device, const Call& call) const try {
   rethrow(device, call);
 }
 
-Explanation Program::explain(std::string_view target, TensorViews inputs,
-                             std::optional<TensorViews> outputs) const try {
-  const Destination destination = named_destination(target);
-  CheckedCall checked = check_call(graph_, signature_, destination, inputs, outputs);
-  Device* device = destination.device;
-  std::string_view untuned;
-  if (options_.tune && (device == nullptr || !device->can_tune())) {
-    untuned = "not tuned, because only the devices cpu and cuda are";
-  } else if (options_.tune && prepared_plan(*device, checked)) {
-    untuned = "not tuned, because the call has been prepared";
-  } else if (options_.tune) {
-    const Candidates candidates(graph_, options_.pins, destination.target, std::move(checked));
-    const auto [plan, note] = Tuner(candidates, *device).known();
-    return {plan.partition, signature_, destination.target, note};
-  }
-  const Plan plan = make_plan(graph_, options_.pins, destination.target, std::move(checked));
-  return {plan.partition, signature_, destination.target, untuned};
-} catch (...) {
-  rethrow_with_reproducer(original_, options_, target, {inputs, outputs.value_or(TensorViews())});
-}
-
 void Program::run(Device& device, const Call& call, const RunOptions& options) const try {
   loaded_launcher(device, call, options, IfHindered::KeepDefault)
       ->run(signature_, call, options, options_.sim_seed);

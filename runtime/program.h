@@ -45,6 +45,8 @@ class Program {
   void run(Device& device, const Call& call, const RunOptions& options = {}) const;
   // Makes the search that `run` would, and writes none of the call's tensors.
   void tune(Device& device, const Call& call, const RunOptions& options = {}) const;
+  // Times the plan that `explain` then gives, and writes none of the call's tensors.
+  Explanation profile(Device& device, const Call& call, const RunOptions& options = {}) const;
 
   // See Coverage for the inputs' shapes.
   void prepare(std::string_view target, TensorViews inputs, std::vector<SizeRange> ranges) const;
@@ -58,6 +60,9 @@ class Program {
   void load_for_cpu_if_possible() const;
   void check_compiles_nothing(const Catalogue& catalogue) const;
   std::optional<Plan> prepared_plan(const Device& device, const CheckedCall& checked) const;
+  // With a line on how it was tuned, under tune=true.
+  std::pair<Plan, std::string> plan_to_explain(const Destination& destination,
+                                               const CheckedCall& checked) const;
   // Under tune=true, `choose` gives the launcher for a call's Candidates, or null for none yet.
   std::shared_ptr<Launcher> launcher_for(Device& device, const Call& call,
                                          const auto& choose) const;

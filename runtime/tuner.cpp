@@ -4,16 +4,13 @@
 
 #include "core/error.h"
 #include "runtime/catalogue.h"
-#include "runtime/tune_rehearsal.h"
+#include "runtime/quantities.h"
+#include "runtime/rehearsal.h"
 #include "runtime/tune_search.h"
 #include "runtime/tune_turn.h"
 
 namespace wf {
 namespace {
-
-std::string duration(double seconds) {
-  return seconds < 1e-3 ? text("{:.1f} us", seconds * 1e6) : text("{:.2f} ms", seconds * 1e3);
-}
 
 bool is_empty(const Candidates& candidates) {
   return candidates.heuristic().plan.partition.steps.empty();

@@ -92,8 +92,10 @@ namespace java = wf::java;
 %wf_out(int64_t* number, int64_t, *$1)
 %wf_out(size_t* bytes, size_t, *$1)
 
-%wf_out(double* seconds, double, *$1)
+%wf_out(double*, double, *$1)
 %wf_plain(wf_error* wf_timer_seconds, double, jdouble)
+%wf_plain(wf_error* wf_plan_measurement, double, jdouble)
+%wf_plain(wf_error* wf_plan_kernel_measurement, double, jdouble)
 
 %wf_out(const char**, const char*, java::to_bytes(jenv, *$1))
 %wf_string(wf_error* wf_cuda_driver_info)

@@ -34,9 +34,11 @@ namespace py = wf::python;
 %thread wf_graph_from_text;
 %thread wf_program_run;
 %thread wf_program_explain;
+%thread wf_program_profile;
 %thread wf_program_prepare;
 %thread wf_program_save;
 %thread wf_program_load;
+%thread wf_plan_to_html;
 %thread wf_plan_kernel_text;
 %thread wf_plan_kernel_number;
 %thread wf_buffer_create;
@@ -67,7 +69,7 @@ namespace py = wf::python;
 %wf_out(int32_t* count, int32_t, PyLong_FromLong(*$1))
 %wf_out(int64_t* number, int64_t, PyLong_FromLongLong(*$1))
 %wf_out(size_t* bytes, size_t, PyLong_FromSize_t(*$1))
-%wf_out(double* seconds, double, PyFloat_FromDouble(*$1))
+%wf_out(double*, double, PyFloat_FromDouble(*$1))
 
 // These three take their type or length from the function's first argument.
 %wf_out(void* result, py::Number, py::to_number(wf_value_dtype(arg1), slot$argnum))

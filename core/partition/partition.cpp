@@ -1,33 +1,21 @@
 #include "core/partition/partition.h"
 
-#include <algorithm>
-
+#include "core/partition/naming.h"
 #include "core/partition/pinning.h"
 #include "core/partition/scratch.h"
 
 namespace wf {
 namespace {
 
-constexpr size_t kOpsInName = 4;
-
-// The family and the user's ops, as in "row_add_rms_norm". Casts and views say little.
-std::string kernel_name(const Graph& graph, const Tasks& tasks, const Fused& launch,
-                        Family family) {
-  std::vector<ValueId> values = launch.bound.values;
-  for (const int slot : launch.results) {
-    if (tasks[slot].fill == Slot::Fill::Scatter) values.push_back(tasks[slot].value);
+Portion portion_of(const Tasks& tasks, const Fused& launch) {
+  Portion portion{launch.bound.values};
+  for (const int result : launch.results) {
+    const Slot& slot = tasks[result];
+    if (slot.value < 0) continue;
+    if (slot.fill == Slot::Fill::Scatter) portion.computed.push_back(slot.value);
+    portion.stored.push_back({slot.value, slot.memory.kind, slot.memory.position, !slot.successor});
   }
-  std::string name(name_of(family));
-  std::vector<Op> named;
-  for (const ValueId value : values) {
-    const Node& node = graph[value];
-    const OpClass op_class = class_of(node.op);
-    if (node.op == Op::Constant || op_class == OpClass::View || node.op == Op::Cast) continue;
-    if (named.size() == kOpsInName || std::ranges::count(named, node.origin) > 0) continue;
-    named.push_back(node.origin);
-    name.append("_").append(name_of(node.origin));
-  }
-  return named.empty() ? name + "_copy" : name;
+  return portion.stored.empty() ? Portion{} : portion;
 }
 
 }  // namespace
@@ -48,14 +36,13 @@ Partition partition(const Graph& graph, const Sizes& sizes, const CallLayout& ca
                                              schedule.unroll * schedule.cluster.value_or(1) *
                                              schedule.group.value_or(1);
     Canonical canonical = canonicalize(std::move(bound.region), choices[i].facts, tile);
-    Step& step = result.steps.emplace_back(
-        Step{.region = std::move(canonical.region),
-             .schedule = schedule,
-             .name = kernel_name(graph, tasks, launches[i], schedule.family),
-             .scalars = std::move(bound.scalars),
-             .sizes = std::move(canonical.sizes),
-             .bytes = launches[i].bytes,
-             .reason = std::move(launches[i].reason)});
+    Step& step = result.steps.emplace_back(Step{.region = std::move(canonical.region),
+                                                .schedule = schedule,
+                                                .scalars = std::move(bound.scalars),
+                                                .sizes = std::move(canonical.sizes),
+                                                .bytes = launches[i].bytes,
+                                                .reason = std::move(launches[i].reason),
+                                                .portion = portion_of(tasks, launches[i])});
     if (schedule.ring.blocks)
       step.sizes.push_back(*schedule.ring.blocks / schedule.cluster.value_or(1));
     for (const int slot : bound.memories) {
@@ -63,6 +50,7 @@ Partition partition(const Graph& graph, const Sizes& sizes, const CallLayout& ca
       if (memory.kind == Memory::Kind::Scratch) memory.position = scratch.offsets.at(slot);
     }
   }
+  name_steps(graph, result.steps);
   return result;
 }
 

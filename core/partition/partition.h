@@ -35,6 +35,21 @@ struct Memory {
   std::vector<int64_t> strides;
 };
 
+// A value of the graph that a launch leaves in memory.
+struct Stored {
+  ValueId value;
+  Memory::Kind kind;
+  int64_t position;  // as in Memory, but of no meaning for scratch
+  bool stays;        // no later launch writes over it
+};
+
+// What a launch does of the graph, for explanations. Where a split makes several launches of one,
+// the first speaks for all, and the others have none.
+struct Portion {
+  std::vector<ValueId> computed;  // in order
+  std::vector<Stored> stored;
+};
+
 // One launch. The region, the schedule and the Target decide the kernel; the rest are its
 // arguments.
 struct Step {
@@ -47,6 +62,7 @@ struct Step {
   std::vector<int64_t> sizes;  // the region's, and then a buffered kernel's `Tiling::grid`
   int64_t bytes = 0;           // read and written
   std::string reason;  // why it is not part of another kernel; empty if there is nothing to say
+  Portion portion;
 };
 
 constexpr int64_t kScratchAlignment = 256;

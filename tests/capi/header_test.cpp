@@ -197,6 +197,10 @@ TEST(NullHandles, AreErrorsThatNameTheFunction) {
   EXPECT_REFUSED(wf_program_explain);
   EXPECT_REFUSED(wf_plan_kernel_text);
   EXPECT_REFUSED(wf_plan_kernel_number);
+  EXPECT_REFUSED(wf_program_profile);
+  EXPECT_REFUSED(wf_plan_to_html);
+  EXPECT_REFUSED(wf_plan_measurement);
+  EXPECT_REFUSED(wf_plan_kernel_measurement);
   EXPECT_REFUSED(wf_stats_get);
   EXPECT_REFUSED(wf_buffer_create);
   EXPECT_REFUSED(wf_buffer_write);

@@ -1,4 +1,5 @@
-// Tuning through the public header, with real clocks. Nothing here depends on which schedule wins.
+// Tuning and profiling through the public header, with real clocks. Nothing here depends on which
+// schedule wins.
 #include "harness.h"
 
 namespace {
@@ -53,6 +54,28 @@ TEST_P(Tune, ASearchIsReportedCanBeCancelledAndIsMadeOnce) {
   EXPECT_EQ(stats().launches, before.launches + 1);
   EXPECT_EQ(stats().compiles, before.compiles);
   EXPECT_TRUE(all_close(out.read(), plain_norm(x.read(), 64, 0.3125)));
+}
+
+TEST_P(Tune, AProfileChecksItsCallAndNamesItsKeys) {
+  const auto program = norm_program(64, 0.3125);
+  const Array x(device, {8, 64}), out(device, {8, 64});
+  const auto profile = [&](const wf_tensor* input, const wf_tensor* output) {
+    return make(wf_plan_release, wf_program_profile, program.get(), device.get(), &input, 1,
+                &output, 1, nullptr);
+  };
+  wf_tensor absent = static_cast<const wf_tensor&>(x);
+  absent.data = nullptr;
+  EXPECT_THROW(profile(&absent, &out), std::runtime_error);
+
+  const auto plan = profile(&x, &out);
+  EXPECT_EQ(out.read(), ramp(8 * 64));
+  double seconds = 0;
+  ok(wf_plan_kernel_measurement(plan.get(), 0, "seconds", &seconds));
+  EXPECT_GT(seconds, 0);
+  EXPECT_TRUE(fails(wf_plan_measurement(plan.get(), "time", &seconds), WF_ERROR_ARGUMENT,
+                    {"\"time\"", "seconds, copy_bandwidth"}));
+  EXPECT_TRUE(fails(wf_plan_kernel_measurement(plan.get(), 1, "seconds", &seconds),
+                    WF_ERROR_ARGUMENT, {"no kernel 1"}));
 }
 
 INSTANTIATE_TEST_SUITE_P(On, Tune, testing::Values("cpu", "cuda"),

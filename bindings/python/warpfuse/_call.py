@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from . import _capi
 from ._device import DEFAULT_STREAM, Array, Device, device_name, device_name_at, open_device
@@ -13,6 +13,8 @@ from ._plan import Plan
 from ._tensor import HOST, Shape, Tensor, on_gpu
 from ._tree import leaves_of
 from ._value import Recording
+
+_Result = TypeVar("_Result")
 
 # Makes what the caller gets from the program's outputs.
 Pack: TypeAlias = Callable[[tuple[Any, ...]], Any]
@@ -43,7 +45,7 @@ class Borrowed(NamedTuple):
 
 
 class Call:
-    """Gathers a call's arguments, and then runs or explains it."""
+    """Gathers a call's arguments, and then runs, explains or profiles it."""
 
     def __init__(self, named_device: str | None, out: Any = None) -> None:
         self._named_device = named_device
@@ -77,54 +79,62 @@ class Call:
 
     def run(self, compiled: Compiled) -> tuple[Any, Device]:
         """The result, and the device that computes it."""
-        leader = self.leader()
-        device = self._open_device(leader)
-        framework = leader.framework if leader else framework_at(device)
-        given = self.arrays + (self.out or [])
+        device, framework = self._place()
         written = self.updated(compiled.updated) + (self.out or [])
-        for each in given:
-            each.framework.prepare(each.array)
-
-        if self.out is None:
-            self.shapes = _capi.wf_program_output_shapes(compiled.handle, self.inputs)
-            pairs = zip(self.shapes, compiled.dtypes, strict=True)
-            results = [_allocate(framework, shape, dtype, device) for shape, dtype in pairs]
-            outputs = [(framework_of(array) or framework).describe(array) for array in results]
-        else:
-            results = [each.array for each in self.out]
-            outputs = [each.tensor for each in self.out]
-
-        if on_gpu(device._location):
-            # A scalar in the host's own memory is read before the launch, and needs no wait.
-            owners = {each.framework for each in given if each.tensor.location != HOST}
-            self._launch(compiled, device, outputs, framework, owners - {framework})
-        else:
-            self._enqueue(compiled, device, outputs, DEFAULT_STREAM)
+        results, outputs = self._outputs(compiled, device, framework)
+        self._submit(_capi.wf_program_run, compiled, device, framework, outputs)
         for each in written:
             each.framework.written(each.array)
         return compiled.pack(tuple(results)), device
 
-    def _launch(
+    def profile(self, compiled: Compiled) -> Plan:
+        device, framework = self._place()
+        _results, outputs = self._outputs(compiled, device, framework)
+        return Plan(self._submit(_capi.wf_program_profile, compiled, device, framework, outputs))
+
+    def _place(self) -> tuple[Device, Framework]:
+        """Where it runs, and whose arrays the results are."""
+        leader = self.leader()
+        device = self._open_device(leader)
+        return device, leader.framework if leader else framework_at(device)
+
+    def _outputs(
+        self, compiled: Compiled, device: Device, framework: Framework
+    ) -> tuple[list[Any], list[Tensor]]:
+        """The arrays, and their descriptions."""
+        if self.out is not None:
+            return [each.array for each in self.out], [each.tensor for each in self.out]
+        self.shapes = _capi.wf_program_output_shapes(compiled.handle, self.inputs)
+        pairs = zip(self.shapes, compiled.dtypes, strict=True)
+        results = [_allocate(framework, shape, dtype, device) for shape, dtype in pairs]
+        return results, [(framework_of(array) or framework).describe(array) for array in results]
+
+    def _submit(
         self,
+        function: Callable[..., _Result],
         compiled: Compiled,
         device: Device,
-        outputs: Sequence[Tensor],
         framework: Framework,
-        others: set[Framework],
-    ) -> None:
-        """Runs on `framework`'s stream. The others know nothing of that one, so their work must be
-        over before the kernels start, and the kernels over before they have their arrays back."""
+        outputs: Sequence[Tensor],
+    ) -> _Result:
+        """Calls wf_program_run or its like, on `framework`'s stream. Other frameworks know nothing
+        of that one, so their work must be over before the kernels start, and the kernels over
+        before they have their arrays back."""
+        given = self.arrays + (self.out or [])
+        for each in given:
+            each.framework.prepare(each.array)
+        if not on_gpu(device._location):
+            return function(compiled.handle, device._handle, self.inputs, outputs, DEFAULT_STREAM)
+
+        # A scalar in the host's own memory is read before the launch, and needs no wait.
+        others = {each.framework for each in given if each.tensor.location != HOST} - {framework}
         stream = framework.stream(device)
         for other in others:
             device.synchronize(other.stream(device))
-        self._enqueue(compiled, device, outputs, stream)
+        result = function(compiled.handle, device._handle, self.inputs, outputs, stream)
         if others or not framework.stream_ordered:
             device.synchronize(stream)
-
-    def _enqueue(
-        self, compiled: Compiled, device: Device, outputs: Sequence[Tensor], stream: int
-    ) -> None:
-        _capi.wf_program_run(compiled.handle, device._handle, self.inputs, outputs, stream)
+        return result
 
     def leader(self) -> Borrowed | None:
         """The array that decides the device, the stream and the kind of the results. One on a GPU

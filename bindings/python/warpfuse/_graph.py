@@ -205,6 +205,11 @@ class Program(Dispatching):
         """What this call would launch on `target`, such as "sm_90a". It runs nothing."""
         return self._gather(inputs, out).explain(self._compiled, target)
 
+    def profile(self, *inputs: Any, out: Any = None) -> Plan:
+        """The plan for this call, with each kernel's time on the device and its share of a copy's
+        bandwidth. No array changes."""
+        return self._gather(inputs, out).profile(self._compiled)
+
     def __deepcopy__(self, memo: object) -> "Program":
         return self
 

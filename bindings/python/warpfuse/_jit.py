@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, overload
 
 from . import _capi
+from ._advice import explains_its_parameters
 from ._call import Call, Compiled
 from ._device import Device, device_name
 from ._dispatch import Dispatching
@@ -58,6 +59,13 @@ class Function(Dispatching):
         call = Call(self._device, self._traceable.take("out", kwargs))
         variant = self._variant(Arguments(self._traceable, args, kwargs, call), call)
         return call.explain(variant.compiled, target)
+
+    def profile(self, /, *args: Any, **kwargs: Any) -> Plan:
+        """The plan for a call with these arguments, with each kernel's time on the device and its
+        share of a copy's bandwidth. No array changes."""
+        call = Call(self._device, self._traceable.take("out", kwargs))
+        variant = self._variant(Arguments(self._traceable, args, kwargs, call), call)
+        return call.profile(variant.compiled)
 
     def to_text(self, /, *args: Any, **kwargs: Any) -> str:
         """The trace that a call with these arguments would run, for `Graph.from_text`. It runs
@@ -179,6 +187,7 @@ def jit(
 ) -> Callable[[Callable[..., Any]], Function]: ...
 
 
+@explains_its_parameters
 def jit(
     fn: Callable[..., Any] | None = None,
     *,

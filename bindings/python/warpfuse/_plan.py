@@ -8,7 +8,8 @@ from ._options import parse_schedule
 
 
 class Kernel:
-    """One launch of a plan. `ptx`, `registers` and `spill_bytes` need NVRTC, but no GPU."""
+    """One launch of a plan. `ptx`, `registers` and `spill_bytes` need NVRTC, but no GPU. `seconds`,
+    `bandwidth` and `copy_share` need a plan from `profile`."""
 
     def __init__(self, plan: _capi.wf_plan, position: int) -> None:
         self._plan = plan
@@ -20,8 +21,12 @@ class Kernel:
     def _number(self, key: str) -> int:
         return _capi.wf_plan_kernel_number(self._plan, self._position, key)
 
+    def _measurement(self, key: str) -> float:
+        return _capi.wf_plan_kernel_measurement(self._plan, self._position, key)
+
     @property
     def name(self) -> str:
+        """As Nsight shows it."""
         return self._text("name")
 
     @property
@@ -86,12 +91,28 @@ class Kernel:
         """Read and written in device memory."""
         return self._number("bytes")
 
+    @property
+    def seconds(self) -> float:
+        """Alone, and from an empty cache."""
+        return self._measurement("seconds")
+
+    @property
+    def bandwidth(self) -> float:
+        """Its bytes over its seconds."""
+        return self._measurement("bandwidth")
+
+    @property
+    def copy_share(self) -> float:
+        """Its bandwidth over that of a copy, so 1 is the limit of the memory."""
+        return self._measurement("copy_share")
+
     def __repr__(self) -> str:
         return f"<warpfuse.Kernel {self.name}: {self._text('schedule')}>"
 
 
 class Plan:
-    """The kernels that one call would launch, in order. Print it for a report."""
+    """The kernels that one call would launch, in order. Print it for a report. A notebook shows
+    it as a page."""
 
     def __init__(self, handle: _capi.wf_plan) -> None:
         self._handle = handle
@@ -101,6 +122,24 @@ class Plan:
     def scratch_bytes(self) -> int:
         """The device memory that the call needs for values between its kernels."""
         return _capi.wf_plan_scratch_size(self._handle)
+
+    @property
+    def seconds(self) -> float:
+        """Of the whole call on the device, for a plan from `profile`."""
+        return _capi.wf_plan_measurement(self._handle, "seconds")
+
+    @property
+    def copy_bandwidth(self) -> float:
+        """The bytes that a large copy reads and writes in a second, for a plan from `profile`."""
+        return _capi.wf_plan_measurement(self._handle, "copy_bandwidth")
+
+    def to_html(self) -> str:
+        """The graph with its kernels outlined, and each kernel's schedule, bytes, registers, shared
+        memory and source. It has no script and loads nothing."""
+        return _capi.wf_text_data(_capi.wf_plan_to_html(self._handle))
+
+    def _repr_html_(self) -> str:
+        return self.to_html()
 
     def __repr__(self) -> str:
         return _capi.wf_plan_report(self._handle)

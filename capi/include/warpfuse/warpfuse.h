@@ -707,8 +707,24 @@ WF_API wf_error* wf_program_explain(const wf_program* program, const char* targe
                                     const wf_tensor* const* outputs, size_t output_count,
                                     wf_plan** plan);
 
+/* The plan that wf_program_explain gives for a device, "cpu" or a GPU, with its kernels timed
+ * there. Under tune=true it first does as wf_program_tune. It compiles what it lacks, under
+ * compile=never too.
+ *
+ * It waits for the stream, so it fails under capture. The kernels read the inputs and write only to
+ * memory of its own, so no tensor changes. */
+WF_API wf_error* wf_program_profile(const wf_program* program, const wf_device* device,
+                                    const wf_tensor* const* inputs, size_t input_count,
+                                    const wf_tensor* const* outputs, size_t output_count,
+                                    const wf_run_options* options, wf_plan** plan);
+
 /* A report for people to read. */
 WF_API const char* wf_plan_report(const wf_plan* plan);
+
+/* The report as HTML, with a picture of the graph and each kernel's source. It has no script and
+ * loads nothing, and may be a file of its own or part of a page. Where there is NVRTC, it compiles
+ * the kernels to count their registers. */
+WF_API wf_error* wf_plan_to_html(const wf_plan* plan, wf_text** text);
 
 /* The bytes of scratch memory that the call needs. */
 WF_API size_t wf_plan_scratch_size(const wf_plan* plan);
@@ -734,6 +750,18 @@ WF_API wf_error* wf_plan_kernel_text(const wf_plan* plan, size_t kernel, const c
  *   "registers", "spill_bytes"  for each thread; these need NVRTC */
 WF_API wf_error* wf_plan_kernel_number(const wf_plan* plan, size_t kernel, const char* key,
                                        int64_t* number);
+
+/* What wf_program_profile measured, by key. It fails for a plan that was not profiled.
+ *   "seconds"         of the whole call
+ *   "copy_bandwidth"  the bytes that a large copy on the device reads and writes in a second */
+WF_API wf_error* wf_plan_measurement(const wf_plan* plan, const char* key, double* measurement);
+
+/* The same for one kernel, which runs alone and from an empty cache:
+ *   "seconds"
+ *   "bandwidth"   its bytes over its seconds
+ *   "copy_share"  that over the copy's; 1 is the limit of the memory */
+WF_API wf_error* wf_plan_kernel_measurement(const wf_plan* plan, size_t kernel, const char* key,
+                                            double* measurement);
 
 /* Statistics ---------------------------------------------------------------------------------- */
 

@@ -879,7 +879,21 @@ unsafe extern "C" {
         output_count: usize,
         plan: *mut *mut wf_plan,
     ) -> *mut wf_error;
+    pub fn wf_program_profile(
+        program: *const wf_program,
+        device: *const wf_device,
+        inputs: *const *const wf_tensor,
+        input_count: usize,
+        outputs: *const *const wf_tensor,
+        output_count: usize,
+        options: *const wf_run_options,
+        plan: *mut *mut wf_plan,
+    ) -> *mut wf_error;
     pub fn wf_plan_report(plan: *const wf_plan) -> *const ::core::ffi::c_char;
+    pub fn wf_plan_to_html(
+        plan: *const wf_plan,
+        text: *mut *mut wf_text,
+    ) -> *mut wf_error;
     pub fn wf_plan_scratch_size(plan: *const wf_plan) -> usize;
     pub fn wf_plan_kernel_count(plan: *const wf_plan) -> usize;
     pub fn wf_plan_kernel_text(
@@ -893,6 +907,17 @@ unsafe extern "C" {
         kernel: usize,
         key: *const ::core::ffi::c_char,
         number: *mut i64,
+    ) -> *mut wf_error;
+    pub fn wf_plan_measurement(
+        plan: *const wf_plan,
+        key: *const ::core::ffi::c_char,
+        measurement: *mut f64,
+    ) -> *mut wf_error;
+    pub fn wf_plan_kernel_measurement(
+        plan: *const wf_plan,
+        kernel: usize,
+        key: *const ::core::ffi::c_char,
+        measurement: *mut f64,
     ) -> *mut wf_error;
     pub fn wf_stats_get(stats: *mut wf_stats) -> *mut wf_error;
     pub fn wf_buffer_create(

@@ -1,3 +1,4 @@
+use std::time::Duration;
 use std::{fmt, ptr};
 
 use warpfuse_sys as sys;
@@ -29,6 +30,29 @@ impl Plan {
         // SAFETY: the plan is live.
         unsafe { sys::wf_plan_scratch_size(self.0.get()) }
     }
+
+    /// The report as HTML, with a picture of the graph and each kernel's source.
+    pub fn to_html(&self) -> Result<String> {
+        // SAFETY: the plan is live.
+        Ok(unsafe { Handle::create(|text| sys::wf_plan_to_html(self.0.get(), text)) }?.string())
+    }
+
+    /// Of the whole call, for a plan from [`Program::profile`](crate::Program::profile).
+    pub fn time(&self) -> Result<Duration> {
+        self.measurement("seconds").map(Duration::from_secs_f64)
+    }
+
+    /// The bytes that a large copy reads and writes in a second, for a profiled plan.
+    pub fn copy_bandwidth(&self) -> Result<f64> {
+        self.measurement("copy_bandwidth")
+    }
+
+    fn measurement(&self, key: &str) -> Result<f64> {
+        let (key, mut value) = (c_string(key)?, 0.0);
+        // SAFETY: the key outlives the call.
+        unsafe { check(sys::wf_plan_measurement(self.0.get(), key.as_ptr(), &mut value)) }?;
+        Ok(value)
+    }
 }
 
 impl fmt::Display for Plan {
@@ -49,7 +73,7 @@ macro_rules! properties {
 
 impl<'a> Kernel<'a> {
     properties!(text -> &'a str {
-        name: "Its name."
+        name: "The name that a profiler shows."
         family: "Its kind, such as `row`."
         reason: "Why it is not part of another kernel."
         region: "What it computes."
@@ -65,6 +89,16 @@ impl<'a> Kernel<'a> {
         registers: "The registers of each thread. This needs NVRTC."
         spill_bytes: "The bytes that each thread spills. This needs NVRTC."
     });
+
+    properties!(measurement -> f64 {
+        bandwidth: "Its bytes over its seconds, in a profiled plan."
+        copy_share: "Its bandwidth over that of a copy, in a profiled plan."
+    });
+
+    /// Alone and from an empty cache, in a profiled plan.
+    pub fn time(&self) -> Result<Duration> {
+        self.measurement("seconds").map(Duration::from_secs_f64)
+    }
 
     /// Its schedule, as fields and values that [`Options::schedule`](crate::Options::schedule)
     /// takes.
@@ -99,5 +133,14 @@ impl<'a> Kernel<'a> {
             check(sys::wf_plan_kernel_number(plan, self.position, key.as_ptr(), &mut number))
         }?;
         Ok(number as u64)
+    }
+
+    fn measurement(&self, key: &str) -> Result<f64> {
+        let (plan, key, mut value) = (self.plan.0.get(), c_string(key)?, 0.0);
+        // SAFETY: the key outlives the call.
+        unsafe {
+            check(sys::wf_plan_kernel_measurement(plan, self.position, key.as_ptr(), &mut value))
+        }?;
+        Ok(value)
     }
 }

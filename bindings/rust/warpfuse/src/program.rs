@@ -144,6 +144,61 @@ impl Program {
         plan.map(Plan)
     }
 
+    /// The plan for this call, with its kernels timed on the stream's device, `cpu` or a GPU. It
+    /// waits for the stream, and changes no tensor.
+    ///
+    /// ```
+    /// use warpfuse::{DType, Device, Graph, Program, Stream, Tensor};
+    ///
+    /// let graph = Graph::new()?;
+    /// graph.output("y", graph.input("x", DType::F32, &[None])? * 2.0)?;
+    /// let stream = Stream::new(&Device::open("cpu")?)?;
+    /// let (x, mut y) = ([1f32; 64], [0f32; 64]);
+    /// let (inputs, outputs) = ([Tensor::new(&x, &[64])?], [Tensor::new_mut(&mut y, &[64])?]);
+    /// let plan = Program::new(&graph)?.profile(&stream, inputs, outputs)?;
+    ///
+    /// let kernel = plan.kernels()[0];
+    /// assert_eq!(kernel.copy_share()?, kernel.bandwidth()? / plan.copy_bandwidth()?);
+    /// assert!(!kernel.time()?.is_zero() && !plan.time()?.is_zero());
+    /// assert!(plan.to_html()?.contains(kernel.name()?));
+    /// assert_eq!(y, [0.0; 64]);
+    /// # Ok::<(), warpfuse::Error>(())
+    /// ```
+    pub fn profile<'a>(
+        &self,
+        stream: &Stream,
+        mut inputs: impl AsMut<[Tensor<'a>]>,
+        mut outputs: impl AsMut<[Tensor<'a>]>,
+    ) -> Result<Plan> {
+        let options = sys::wf_run_options {
+            struct_size: size_of::<sys::wf_run_options>(),
+            stream: stream.as_raw(),
+            ..Default::default()
+        };
+        #[cfg(feature = "cudarc")]
+        stream.refuse_foreign_capture()?;
+        let mut profiled = None;
+        self.lend(stream, inputs.as_mut(), outputs.as_mut(), |inputs, outputs| {
+            // SAFETY: the tensors are lent for this stream.
+            profiled = Some(unsafe {
+                Handle::create(|plan| {
+                    sys::wf_program_profile(
+                        self.raw(),
+                        stream.device().handle.get(),
+                        inputs.as_ptr(),
+                        inputs.len(),
+                        outputs.as_ptr(),
+                        outputs.len(),
+                        &options,
+                        plan,
+                    )
+                })
+            }?);
+            Ok(())
+        })?;
+        Ok(Plan(profiled.expect("a loan that succeeds has made its call")))
+    }
+
     /// Checks what the library cannot know, and then does as [`arguments::lend`].
     pub(crate) fn lend<'a>(
         &self,

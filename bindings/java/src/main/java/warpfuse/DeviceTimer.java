@@ -24,7 +24,7 @@ public final class DeviceTimer implements AutoCloseable {
 
   /** Waits for the stop, and gives the time since the start. */
   public synchronized Duration elapsed() {
-    return Duration.ofNanos(Math.round(1e9 * handle.apply(Capi::wf_timer_seconds)));
+    return Seconds.toDuration(handle.apply(Capi::wf_timer_seconds));
   }
 
   @Override

@@ -4,8 +4,7 @@ import java.nio.Buffer;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
-import java.util.function.BiConsumer;
-import java.util.function.Consumer;
+import java.util.function.BiFunction;
 
 /** Runs a program on copies of those tensors that the device cannot reach. */
 final class HostCall {
@@ -20,28 +19,16 @@ final class HostCall {
         (inputs, outputs) -> {
           program.run(stream, inputs, outputs);
           stream.synchronize();
+          return null;
         });
   }
 
-  static void tune(
-      Program program,
-      DeviceStream stream,
-      Arguments arguments,
-      Consumer<? super TuneProgress> listener) {
-    onCopies(
-        program,
-        stream,
-        arguments,
-        false,
-        (inputs, outputs) -> program.tune(stream, inputs, outputs, listener));
-  }
-
-  private static void onCopies(
+  static <T> T onCopies(
       Program program,
       DeviceStream stream,
       Arguments arguments,
       boolean hasResults,
-      BiConsumer<List<Tensor>, List<Tensor>> call) {
+      BiFunction<List<Tensor>, List<Tensor>, T> call) {
     checkOverlap(program, arguments);
     DeviceBuffer[] copies = new DeviceBuffer[arguments.size()];
     int inputs = arguments.inputs.size();
@@ -58,12 +45,13 @@ final class HostCall {
         }
         moved.add(tensor);
       }
-      call.accept(moved.subList(0, inputs), moved.subList(inputs, copies.length));
+      T result = call.apply(moved.subList(0, inputs), moved.subList(inputs, copies.length));
       for (int i = 0; i < copies.length; i++) {
         if (hasResults && copies[i] != null && program.writes(arguments, i)) {
           copyBack(copies[i], stream, arguments.get(i));
         }
       }
+      return result;
     } finally {
       for (DeviceBuffer copy : copies) {
         if (copy != null) {

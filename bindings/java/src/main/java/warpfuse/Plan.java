@@ -1,10 +1,13 @@
 package warpfuse;
 
+import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
 import java.util.stream.IntStream;
 
-/** The kernels that one call would launch, from {@link Program#explain}. */
+/**
+ * The kernels that one call would launch, from {@link Program#explain} or {@link Program#profile}.
+ */
 public final class Plan implements AutoCloseable {
   private final Handle handle;
   private final String report;
@@ -25,6 +28,21 @@ public final class Plan implements AutoCloseable {
     return handle.apply(Capi::wf_plan_scratch_size);
   }
 
+  /** Of the whole call, if the plan was profiled. */
+  public Duration time() {
+    return Seconds.toDuration(measurement("seconds"));
+  }
+
+  /** The bytes that a large copy reads and writes in a second, if the plan was profiled. */
+  public double copyBandwidth() {
+    return measurement("copy_bandwidth");
+  }
+
+  /** The report as HTML, with a picture of the graph and each kernel's source. */
+  public String toHtml() {
+    return Utf8.decode(Utf8.take(handle.apply(Capi::wf_plan_to_html)));
+  }
+
   /** A report for people to read. */
   @Override
   public String toString() {
@@ -34,6 +52,10 @@ public final class Plan implements AutoCloseable {
   @Override
   public void close() {
     handle.close();
+  }
+
+  private double measurement(String key) {
+    return handle.apply(pointer -> Capi.wf_plan_measurement(pointer, key));
   }
 
   /** One kernel of a plan, which must still be open. */
@@ -119,6 +141,25 @@ public final class Plan implements AutoCloseable {
     /** The bytes that a thread spills, which needs NVRTC. */
     public int spillBytes() {
       return (int) number("spill_bytes");
+    }
+
+    /** Alone and from an empty cache, if the plan was profiled. */
+    public Duration time() {
+      return Seconds.toDuration(measurement("seconds"));
+    }
+
+    /** Its bytes over its seconds, if the plan was profiled. */
+    public double bandwidth() {
+      return measurement("bandwidth");
+    }
+
+    /** Its bandwidth over that of a copy, if the plan was profiled. */
+    public double copyShare() {
+      return measurement("copy_share");
+    }
+
+    private double measurement(String key) {
+      return plan.apply(pointer -> Capi.wf_plan_kernel_measurement(pointer, position, key));
     }
 
     private String text(String key) {

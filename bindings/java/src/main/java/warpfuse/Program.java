@@ -99,7 +99,7 @@ public final class Program implements AutoCloseable {
     long program = handle.enter();
     try (Arguments arguments = Arguments.of(inputs, outputs)) {
       if (checkMemory(arguments, stream.device())) {
-        launch(program, stream, arguments);
+        submit(Capi::wf_program_run, program, stream, arguments);
       } else {
         HostCall.run(this, stream, arguments);
       }
@@ -131,16 +131,23 @@ public final class Program implements AutoCloseable {
       List<Tensor> outputs,
       Consumer<? super TuneProgress> listener) {
     requireNonNull(listener);
-    long program = handle.enter();
-    try (Arguments arguments = Arguments.of(inputs, outputs)) {
-      if (checkMemory(arguments, stream.device())) {
-        search(program, stream, arguments, listener);
-      } else {
-        HostCall.tune(this, stream, arguments, listener);
-      }
-    } finally {
-      handle.exit();
-    }
+    NativeCall<Long> search =
+        (program, device, in, out, queue) ->
+            Capi.tune_with_listener(program, device, in, out, queue, listener);
+    rehearse(search, stream, inputs, outputs);
+  }
+
+  /** Profiles on the device's default stream. */
+  public Plan profile(Device device, List<Tensor> inputs, List<Tensor> outputs) {
+    return profile(device.defaultStream(), inputs, outputs);
+  }
+
+  /**
+   * The plan for this call, with its kernels timed on the stream's device, "cpu" or a GPU. It waits
+   * for the stream, and changes no tensor.
+   */
+  public Plan profile(DeviceStream stream, List<Tensor> inputs, List<Tensor> outputs) {
+    return new Plan(rehearse(Capi::wf_program_profile, stream, inputs, outputs));
   }
 
   /**
@@ -229,10 +236,16 @@ public final class Program implements AutoCloseable {
     return reachable;
   }
 
-  private static void launch(long program, DeviceStream stream, Arguments arguments) {
+  /** A function of the C API that takes a program, a device, tensors and a stream. */
+  private interface NativeCall<T> {
+    T call(long program, long device, long[] inputs, long[] outputs, long stream);
+  }
+
+  private static <T> T submit(
+      NativeCall<T> function, long program, DeviceStream stream, Arguments arguments) {
     long queue = stream.enter();
     try {
-      Capi.wf_program_run(
+      return function.call(
           program,
           stream.device().pointer,
           arguments.inputs.array(),
@@ -243,22 +256,17 @@ public final class Program implements AutoCloseable {
     }
   }
 
-  private static void search(
-      long program,
-      DeviceStream stream,
-      Arguments arguments,
-      Consumer<? super TuneProgress> listener) {
-    long queue = stream.enter();
-    try {
-      Capi.tune_with_listener(
-          program,
-          stream.device().pointer,
-          arguments.inputs.array(),
-          arguments.outputs.array(),
-          queue,
-          listener);
+  /** For a call that changes no tensor, so that what is copied to the device need not come back. */
+  private <T> T rehearse(
+      NativeCall<T> function, DeviceStream stream, List<Tensor> inputs, List<Tensor> outputs) {
+    long program = handle.enter();
+    try (Arguments arguments = Arguments.of(inputs, outputs)) {
+      return checkMemory(arguments, stream.device())
+          ? submit(function, program, stream, arguments)
+          : HostCall.onCopies(
+              this, stream, arguments, false, (in, out) -> rehearse(function, stream, in, out));
     } finally {
-      stream.exit();
+      handle.exit();
     }
   }
 

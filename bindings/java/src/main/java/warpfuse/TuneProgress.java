@@ -73,8 +73,6 @@ public final class TuneProgress {
   }
 
   private static Optional<Duration> timeOf(double seconds) {
-    return seconds > 0
-        ? Optional.of(Duration.ofNanos(Math.round(seconds * 1e9)))
-        : Optional.empty();
+    return seconds > 0 ? Optional.of(Seconds.toDuration(seconds)) : Optional.empty();
   }
 }

@@ -48,6 +48,24 @@ class TuneTest {
   }
 
   @Test
+  void aProfileTimesEachKernelAndWritesNothing() {
+    float[] y = {-1, -1};
+    List<Tensor> inputs = List.of(Tensor.of(new float[] {1, 2}, 2));
+    try (Program program =
+            Fixtures.program(
+                Options.builder().build(), g -> g.input("x", FLOAT32, Graph.SYMBOLIC).multiply(3));
+        Plan plan = program.profile(CPU, inputs, List.of(Tensor.of(y, 2)));
+        Plan untimed = program.explain("cpu", inputs)) {
+      Plan.Kernel kernel = plan.kernels().get(0);
+      assertEquals(kernel.bandwidth() / plan.copyBandwidth(), kernel.copyShare());
+      assertEquals(16e9 / kernel.bandwidth(), kernel.time().toNanos(), 1);
+      assertTrue(plan.time().toNanos() > 0 && plan.toHtml().contains(kernel.name()));
+      assertArrayEquals(new float[] {-1, -1}, y);
+      assertTrue(assertFails(ErrorCode.ARGUMENT, untimed::time).contains("profile"));
+    }
+  }
+
+  @Test
   void aListenersExceptionCancelsTheSearchAndComesOutAsItIs() {
     ByteBuffer y = Fixtures.direct(-1, -1);
     List<Tensor> inputs = List.of(Tensor.of(Fixtures.direct(1, 2), FLOAT32, 2));

@@ -1,4 +1,4 @@
-#include "runtime/tune_rehearsal.h"
+#include "runtime/rehearsal.h"
 
 #include <bit>
 
@@ -33,8 +33,7 @@ Rehearsal::Rehearsal(Device& device, Stream stream, const Signature& signature, 
   scratch_ = allocate(scratch_bytes);
   faults_ = reinterpret_cast<const FaultWords*>(allocate(sizeof(FaultWords)));
   const size_t evicting = kCachesToCopy * device.cache_bytes();
-  const Copy eviction =
-      evicting == 0 ? Copy{} : Copy{allocate(evicting), allocate(evicting), evicting};
+  if (evicting > 0) eviction_ = {allocate(evicting), allocate(evicting), evicting};
 
   // Left to itself, a position that counts up would run out of range, and a value that decays would
   // become denormal. A cache of which a call writes one row is too large to restore each time.
@@ -42,10 +41,8 @@ Rehearsal::Rehearsal(Device& device, Stream stream, const Signature& signature, 
   for (const Step& step : plan.partition.steps) moved += step.bytes;
   for (const Copy& copy : updated) {
     device.copy(copy.to, copy.from, copy.bytes, stream);
-    if (copy.bytes <= moved) before_each_run_.push_back(copy);
+    if (copy.bytes <= moved) restorations_.push_back(copy);
   }
-  // This also keeps a GPU busy while the host enqueues, so that no time is the host's.
-  if (evicting > 0) before_each_run_.push_back(eviction);
 }
 
 // After a failure, work on the stand-ins may still be under way.
@@ -59,18 +56,31 @@ Rehearsal::~Rehearsal() {
 }
 
 double Rehearsal::seconds(const Launcher& launcher) {
-  for (const Copy& copy : before_each_run_) device_.copy(copy.to, copy.from, copy.bytes, stream_);
+  restore_updated();
+  return time(launcher, std::nullopt);
+}
+
+std::vector<double> Rehearsal::seconds_of_each(const Launcher& launcher) {
+  restore_updated();
+  std::vector<double> times(launcher.plan().partition.steps.size());
+  for (size_t step = 0; step < times.size(); ++step) times[step] = time(launcher, step);
+  return times;
+}
+
+void Rehearsal::restore_updated() {
+  for (const Copy& copy : restorations_) device_.copy(copy.to, copy.from, copy.bytes, stream_);
+}
+
+double Rehearsal::time(const Launcher& launcher, std::optional<size_t> only) {
+  // This also keeps a GPU busy while the host enqueues, so that no time is the host's.
+  device_.copy(eviction_.to, eviction_.from, eviction_.bytes, stream_);
   timer_->start(stream_);
-  launcher.rehearse(call_, stream_, scratch_, faults_);
+  launcher.rehearse(call_, stream_, scratch_, faults_, only);
   timer_->stop(stream_);
   return timer_->seconds();
 }
 
-std::byte* Rehearsal::allocate(size_t bytes) {
-  auto& memory = memory_.emplace_back(nullptr, Release{&device_});
-  memory.reset(device_.allocate(bytes));
-  return static_cast<std::byte*>(memory.get());
-}
+std::byte* Rehearsal::allocate(size_t bytes) { return memory_.emplace_back(device_, bytes).data(); }
 
 Rehearsal::Copy Rehearsal::replace(TensorView& view, Footprint footprint) {
   const uintptr_t lowest = view.address() + footprint.begin;

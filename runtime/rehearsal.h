@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "runtime/allocation.h"
 #include "runtime/launcher.h"
 
 namespace wf {
@@ -20,19 +21,18 @@ class Rehearsal {
 
   // Runs a loaded plan for this call once, and waits for it.
   double seconds(const Launcher& launcher);
+  // The same for each of its kernels in turn, from an empty cache.
+  std::vector<double> seconds_of_each(const Launcher& launcher);
 
  private:
-  struct Release {
-    Device* device;
-    void operator()(void* memory) const { device->release(memory); }
-  };
-
   struct Copy {
     void* to;
     const void* from;
     size_t bytes;
   };
 
+  void restore_updated();
+  double time(const Launcher& launcher, std::optional<size_t> only);
   std::byte* allocate(size_t bytes);
   // Points the view at new memory with the same layout. The result would fill that from the old.
   Copy replace(TensorView& view, Footprint footprint);
@@ -40,13 +40,14 @@ class Rehearsal {
   Device& device_;
   Stream stream_;
   std::unique_ptr<Timer> timer_;
-  std::vector<std::unique_ptr<void, Release>> memory_;
+  std::vector<Allocation> memory_;
   std::vector<TensorView> views_;  // the inputs, and then the outputs
   std::vector<const TensorView*> tensors_;
   Call call_;
   void* scratch_ = nullptr;
   const FaultWords* faults_ = nullptr;
-  std::vector<Copy> before_each_run_;
+  std::vector<Copy> restorations_;
+  Copy eviction_ = {};
 };
 
 }  // namespace wf
