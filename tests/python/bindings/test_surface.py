@@ -4,10 +4,8 @@ import functools
 import inspect
 import operator
 import pickle
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -235,30 +233,3 @@ def test_info_lists_what_it_found():
 def test_info_says_how_to_get_nvrtc(monkeypatch, tmp_path):
     monkeypatch.setenv("WARPFUSE_NVRTC", str(tmp_path))
     assert "pip install 'warpfuse[cuda]'" in python("-m", "warpfuse", "info").stdout
-
-
-def test_the_manuals_snippets_run(tmp_path):
-    manual = (Path(__file__).parents[3] / "docs/python.md").read_text(encoding="utf-8")
-    script = tmp_path / "manual.py"
-    script.write_text("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)))
-    assert python(script).stdout.startswith(f"1 kernel for {wf.Device('cpu').target}")
-
-
-def test_the_example_runs_one_kernel_and_agrees_with_numpy():
-    example = Path(__file__).parents[3] / "examples/python/add_rms_norm.py"
-    said = python(example).stdout
-    assert all(words in said for words in ["__global__", "kernels launched: 1\n", "ms in NumPy"])
-
-
-def test_the_lesson_on_buffering_reaches_a_specialized_kernel():
-    lines = python(Path(__file__).parents[3] / "examples/python/buffering.py").stdout.splitlines()
-    assert lines[0].startswith("plain") and "256 threads" in lines[0] and "move" not in lines[0]
-    assert "384 threads" in lines[-1] and "bulk_move" in lines[-1]
-
-
-def test_the_snippet_on_saving_runs(tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[3] / "docs/saving.md").read_text(encoding="utf-8")
-    (snippet,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
-    monkeypatch.chdir(tmp_path)
-    python("-c", f"import warpfuse as wf\n{snippet}")
-    assert wf.Program.load("softmax.wfp").graph.input_names == ("x", "scale")

@@ -17,8 +17,7 @@ LANGUAGES = {"python", "text", "sh", "c", "cpp", "cmake", "rust", "toml", "java"
 IMPORTS = "import numpy as np, warpfuse as wf"
 # What a page takes for granted, if that is not IMPORTS.
 SET_UP = {
-    "README.md": "from numpy import ones\n"
-    "x, residual, weight = ones((8, 512), 'f4'), ones((8, 512), 'f4'), ones(512, 'f4')",
+    "README.md": "",
     "docs/python.md": "",
     "docs/nvfuser.md": "",
     "docs/torch.md": "__import__('torch').compiler.reset()",

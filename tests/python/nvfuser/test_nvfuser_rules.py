@@ -1,9 +1,7 @@
 """Where nvFuser's rules differ from warpfuse's own, and what `execute` and `repr` promise."""
 
 import math
-import re
 import sys
-from pathlib import Path
 
 import pytest
 import torch
@@ -245,10 +243,3 @@ def test_validate_compares_with_references_or_with_numpy(monkeypatch):
     monkeypatch.setattr(_fusion.Fusion, "run", lambda self, arguments: [x.exp()])
     with pytest.raises(AssertionError, match="input 1"):
         fd.validate([x, total])
-
-
-def test_the_manuals_snippet_runs(capsys):
-    manual = (Path(__file__).parents[3] / "docs/nvfuser.md").read_text(encoding="utf-8")
-    (snippet,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
-    exec(snippet, {})
-    assert snippet.endswith(f"# {capsys.readouterr().out}")

@@ -1,7 +1,5 @@
 """How a graph is cut into programs, what a call costs, and the report."""
 
-import re
-import runpy
 import subprocess
 import sys
 import weakref
@@ -259,21 +257,6 @@ def test_an_unknown_setting_is_an_error(settings, message):
 def test_importing_warpfuse_does_not_import_pytorch():
     command = [sys.executable, "-c", "import sys, warpfuse; print('torch' in sys.modules)"]
     assert subprocess.check_output(command, text=True) == "False\n"
-
-
-def test_the_manuals_snippet_prints_what_the_manual_says(capsys):
-    manual = (ROOT / "docs/torch.md").read_text()
-    source, printed = re.findall(r"```\w+\n(.*?)```", manual, re.DOTALL)
-    torch.compiler.reset()
-    exec(source, {})
-    assert capsys.readouterr().out == printed
-
-
-def test_the_example_trains(capsys):
-    torch.compiler.reset()
-    runpy.run_path(str(ROOT / "examples/python/torch_compile.py"))
-    output = capsys.readouterr().out
-    assert "aten.mm.default" in output and "matches eager" in output
 
 
 def test_dynamo_leaves_alone_the_first_call_of_a_jit_function_in_a_model():
