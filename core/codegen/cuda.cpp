@@ -25,8 +25,6 @@ std::string_view access_type(DType dtype, int count) {
   }
 }
 
-constexpr int64_t kLastBarrierId = 15;
-
 MmaShape shape_of(const Kernel& kernel, const GroupMma& mma) {
   return {kernel.buffers[mma.a.buffer].dtype, kernel.buffers[mma.b.buffer].dtype, mma.columns,
           static_cast<int>(mma.totals.size())};
@@ -183,8 +181,8 @@ class CudaPrinter final : Printer {
       return;
     }
     const auto [low, high] = barrier.id.range();
-    line("named_barrier<{}, {}, {}>({});", barrier.threads, std::max<int64_t>(low, 1),
-         std::min(high, kLastBarrierId), to_string(barrier.id));
+    line("named_barrier<{}, {}, {}>({});", barrier.threads, std::max(low, NamedBarrier::kIds.low),
+         std::min(high, NamedBarrier::kIds.high), to_string(barrier.id));
   }
 
   void print(const InitMbarrier& init) {

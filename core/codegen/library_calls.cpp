@@ -35,10 +35,7 @@ int64_t count_copies(const Block& block, Functions& functions) {
 
 std::string outline_library_calls(const Kernel& kernel) {
   // Across a call, ptxas neither shares out registers nor overlaps the tensor cores' products.
-  const bool must_inline =
-      kernel.launch_registers > 0 || any_statement(kernel.body, [](const Statement& statement) {
-        return std::holds_alternative<GroupMma>(statement.kind());
-      });
+  const bool must_inline = kernel.launch_registers > 0 || has_statement<GroupMma>(kernel.body);
   Functions functions;
   if (must_inline || count_copies(kernel.body, functions) <= kMostInlined) return "";
   std::string source;

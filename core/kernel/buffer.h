@@ -11,6 +11,7 @@
 namespace wf {
 
 constexpr int kMaxAccessBytes = 16;
+constexpr int kSectorBytes = 32;  // the least that a GPU's memory moves
 
 using BufferId = int;
 
@@ -21,7 +22,7 @@ enum class Sharing {
   Block,      // barriers, which `synchronise` places
   Group,      // likewise, but each element is touched by one compute group alone
   Private,    // one thread alone touches each element, and a replica has elements of its own
-  Ring,       // the ring's own protocol
+  Ring,       // a protocol of its own, as of a ring, a counted exchange or staged stores
   Mbarriers,  // its int64 elements are mbarriers, which only their own statements touch
 };
 

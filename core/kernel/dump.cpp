@@ -12,9 +12,13 @@ namespace {
 std::string local_text(LocalId local) { return text("%{}", local); }
 
 // The verifier quotes broken statements, so a number that names no buffer must print too.
+const Buffer* find_buffer(const Kernel& kernel, BufferId id) {
+  return id >= 0 && std::cmp_less(id, kernel.buffers.size()) ? &kernel.buffers[id] : nullptr;
+}
+
 std::string buffer_text(const Kernel& kernel, BufferId id) {
-  if (id < 0 || std::cmp_greater_equal(id, kernel.buffers.size())) return text("<buffer {}>", id);
-  return kernel.buffers[id].name;
+  const Buffer* buffer = find_buffer(kernel, id);
+  return buffer == nullptr ? text("<buffer {}>", id) : buffer->name;
 }
 
 std::string element_text(const Kernel& kernel, BufferId id, const Index& index) {
@@ -53,13 +57,12 @@ std::string_view verb_of(Combine combine, std::string_view plain) {
 }
 
 std::string copy_text(const Kernel& kernel, const Copy& copy) {
-  const bool fills_matrix = copy.to >= 0 && std::cmp_less(copy.to, kernel.buffers.size()) &&
-                            kernel.buffers[copy.to].matrix;
+  const Buffer* to = find_buffer(kernel, copy.to);
   const auto end_text = [&](BufferId id) {
-    const bool in_memory = id >= 0 && std::cmp_less(id, kernel.buffers.size()) &&
-                           kernel.buffers[id].space != Space::Registers;
-    if (in_memory && id == copy.from && fills_matrix)
-      return "a window of " + buffer_text(kernel, id);
+    const Buffer* end = find_buffer(kernel, id);
+    const bool in_memory = end != nullptr && end->space != Space::Registers;
+    if (in_memory && id == copy.from && to != nullptr && to->matrix)
+      return "a window of " + end->name;
     return in_memory ? element_text(kernel, id, copy.address) : buffer_text(kernel, id);
   };
   return text("{} {}{} <- {}{}{}{}", verb_of(copy.combine, "copy"), end_text(copy.to),

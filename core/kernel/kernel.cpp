@@ -79,8 +79,17 @@ BufferId Kernel::add_tile(std::string name, DType dtype, Layout layout) {
 }
 
 // It may be accessed in vectors of any width: storage is assigned later, to suit the accesses.
-BufferId Kernel::add_shared(std::string name, DType dtype, int64_t size) {
-  return add_buffer({std::move(name), dtype, Space::Shared, size, kMaxAccessBytes});
+BufferId Kernel::add_shared(std::string name, DType dtype, int64_t size, Sharing sharing) {
+  return add_buffer({.name = std::move(name),
+                     .dtype = dtype,
+                     .space = Space::Shared,
+                     .size = size,
+                     .alignment = kMaxAccessBytes,
+                     .sharing = sharing});
+}
+
+BufferId Kernel::add_mbarriers(std::string name, int count) {
+  return add_shared(std::move(name), DType::I64, count, Sharing::Mbarriers);
 }
 
 // With 2^bits >= divisor, the multiplier's excess over 2^shift / divisor is below 1, so it adds
@@ -117,6 +126,10 @@ std::vector<Block*> inner_blocks(Statement& statement) { return blocks_of<Block>
 
 std::vector<const Block*> inner_blocks(const Statement& statement) {
   return blocks_of<const Block>(statement);
+}
+
+BufferId tile_of(const Kernel& kernel, const Copy& copy) {
+  return kernel.buffers[copy.to].space == Space::Registers ? copy.to : copy.from;
 }
 
 std::vector<BufferId> buffers_of(const Statement& statement) {

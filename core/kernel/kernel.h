@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <variant>
@@ -59,6 +60,18 @@ struct For {
   bool unrolled = false;  // needs a constant extent
   Block body;
   std::optional<RingPlan> ring;  // at the tile level, for the streamed copies directly in its body
+};
+
+// If it holds a tile statement, the threads that share the tile all take the same branch.
+struct If {
+  Guard guard;
+  Block then;
+  Block otherwise;
+};
+
+struct LetIndex {
+  Index variable;
+  Index value;
 };
 
 // Waits for every thread of the block or of the cluster, and orders their accesses to memory. That
@@ -152,18 +165,6 @@ struct Mma {
 
 // Thread level (Let is one too) ---------------------------------------------------------------
 
-struct If {
-  Guard guard;
-  Block then;
-  Block otherwise;
-};
-
-// At the tile level too.
-struct LetIndex {
-  Index variable;
-  Index value;
-};
-
 // Names the least of the values, which lies in the variable's range.
 struct LetLeast {
   Index variable;
@@ -232,8 +233,9 @@ struct Claim {
   BufferId buffer;
 };
 
-// Like a Barrier, for the `threads` that give the same id, from 1 to 15. It counts whole warps.
+// Like a Barrier, for the `threads` that give the same id. It counts whole warps.
 struct NamedBarrier {
+  static constexpr Range kIds = {1, 15};  // 0 is the block's own
   Index id;
   int threads;
 };
@@ -311,7 +313,9 @@ struct Kernel {
   bool writes(BufferId global) const;
   BufferId add_buffer(Buffer buffer);  // appends its number to the name
   BufferId add_tile(std::string name, DType dtype, Layout layout);
-  BufferId add_shared(std::string name, DType dtype, int64_t size);
+  BufferId add_shared(std::string name, DType dtype, int64_t size,
+                      Sharing sharing = Sharing::Block);
+  BufferId add_mbarriers(std::string name, int count);
 
   // The variables "thread" (numbered through the block, x fastest) and "block".
   Index thread() const { return Index::counter("thread", threads()); }
@@ -337,15 +341,26 @@ Digit digit_of(const Kernel& kernel, const Prefix& prefix);
 std::vector<Block*> inner_blocks(Statement& statement);
 std::vector<const Block*> inner_blocks(const Statement& statement);
 
+// The end of a Copy that is in registers.
+BufferId tile_of(const Kernel& kernel, const Copy& copy);
+
 // The buffers that a statement itself reads or writes, leaving aside the blocks inside it and the
 // tensors behind maps.
 std::vector<BufferId> buffers_of(const Statement& statement);
 
-// The lowest number above those of all the locals of a thread-level block.
+// The lowest number above those of all the block's Let statements. A Map's own do not count.
 LocalId first_free_local(const Block& block);
 
 // Calls `visit` on every statement, outer ones first.
 void for_each_statement(const Block& block, const std::function<void(const Statement&)>& visit);
 bool any_statement(const Block& block, const std::function<bool(const Statement&)>& holds);
+
+// At any depth.
+template <typename Kind>
+bool has_statement(const Block& block) {
+  return any_statement(block, [](const Statement& statement) {
+    return std::holds_alternative<Kind>(statement.kind());
+  });
+}
 
 }  // namespace wf

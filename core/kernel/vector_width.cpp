@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/kernel/kernel.h"
+#include "core/kernel/buffer.h"
 
 namespace wf {
 

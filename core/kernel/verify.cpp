@@ -57,10 +57,6 @@ class Verifier : VerifyContext {
     }
   }
 
-  void expect_cluster() const {
-    if (kernel().cluster == 1) reject("the kernel has no clusters");
-  }
-
   void check_remote(const Buffer& to) const {
     expect_cluster();
     if (to.space != Space::Shared || to.sharing == Sharing::Private)
@@ -106,11 +102,9 @@ class Verifier : VerifyContext {
     }
   }
 
-  // Registers have no addresses: an index that is not known once unrolled sends them to memory.
   void use_element(const Buffer& buffer, const Index& index) const {
-    if (use(index) == Known::AtRunTime && buffer.space == Space::Registers) {
-      reject("the register index {} depends on more than unrolled loops", to_string(index));
-    }
+    if (buffer.space == Space::Registers) return use_register(index);
+    use(index);
   }
 
   // Locals ------------------------------------------------------------------------------------
@@ -356,6 +350,7 @@ class Verifier : VerifyContext {
   }
 
   void check(const Prefetch& prefetch) const {
+    buffer_in(Space::Global, prefetch.buffer);
     if (prefetch.lookahead.has_value() != kernel().is_for_cpu()) {
       reject("a CPU's prefetch has a distance, and a GPU's has none");
     }

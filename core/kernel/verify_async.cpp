@@ -4,7 +4,6 @@ namespace wf {
 namespace {
 
 constexpr int kMaxArrivals = (1 << 20) - 1;
-constexpr int kLastBarrierId = 15;         // 0 is the block's own
 constexpr int kDescriptorReach = 1 << 18;  // bytes
 
 // A range may be wider than the values that occur, so only one that misses altogether is wrong.
@@ -78,10 +77,6 @@ void check_pending(const VerifyContext& at, int pending) {
   if (pending < 0) at.reject("{} groups cannot be pending", pending);
 }
 
-void expect_cluster(const VerifyContext& at) {
-  if (at.kernel().cluster == 1) at.reject("the kernel has no clusters");
-}
-
 const Buffer& swizzled(const VerifyContext& at, BufferId id) {
   const Buffer& buffer = at.buffer_in(Space::Shared, id);
   if (!buffer.is_swizzled) at.reject("{} is not swizzled", buffer.name);
@@ -105,12 +100,6 @@ void check_product(const VerifyContext& at, const std::vector<BufferId>& totals,
   if (totals.empty()) at.reject("it has no total");
   check_totals(at, totals);
   check_factors(at, swizzled(at, a).dtype, swizzled(at, b).dtype, 1);
-}
-
-void use_register(const VerifyContext& at, const Index& index) {
-  if (at.use(index) == VerifyContext::Known::AtRunTime) {
-    at.reject("the register index {} depends on more than unrolled loops", to_string(index));
-  }
 }
 
 }  // namespace
@@ -144,7 +133,7 @@ void check_matrix_load(const VerifyContext& at, const Copy& copy) {
   if (!copy.window || copy.window->dimensions.size() < 2 || !copy.guard.always()) {
     at.reject("a matrix takes only a whole window of two dimensions or more");
   }
-  if (copy.to_cluster) expect_cluster(at);
+  if (copy.to_cluster) at.expect_cluster();
   at.expect_dtype("the tensor", at.buffer(copy.from).dtype, swizzled(at, copy.to).dtype);
   at.use(copy.address);
   check_streaming(at, copy);
@@ -180,7 +169,7 @@ void check_async(const VerifyContext& at, const InitMbarrier& init) {
 void check_async(const VerifyContext& at, const Arrive& arrive) {
   at.use(arrive.mbarrier);
   if (!arrive.peer) return;
-  expect_cluster(at);
+  at.expect_cluster();
   at.use(*arrive.peer);
   if (arrive.after != Arrive::After::Accesses) at.reject("async moves cannot arrive at a peer");
 }
@@ -214,7 +203,7 @@ void check_async(const VerifyContext& at, const BulkMove& move) {
 void check_async(const VerifyContext& at, const TensorMove& move) {
   check_box(at, move, move.to, move.to_index);
   at.use(move.mbarrier);
-  if (move.to_cluster) expect_cluster(at);
+  if (move.to_cluster) at.expect_cluster();
 }
 
 void check_async(const VerifyContext& at, const TensorStore& store) {
@@ -231,7 +220,7 @@ void check_async(const VerifyContext& at, const GroupMma& mma) {
   if (mma.columns < step || mma.columns > kMaxMmaColumns || mma.columns % step != 0) {
     at.reject("{} columns are not a multiple of {} up to {}", mma.columns, step, kMaxMmaColumns);
   }
-  use_register(at, mma.index);
+  at.use_register(mma.index);
   for (const MatrixDescriptor* factor : {&mma.a, &mma.b}) {
     at.expect_aligned(at.buffer(factor->buffer), kSwizzleBytes);
     at.use(factor->index);
@@ -264,17 +253,17 @@ void check_async(const VerifyContext& at, const FragmentMove& move) {
   if (move.transposes && !loads) at.reject("only a load transposes");
   at.expect_aligned(shared, kSwizzleBytes);
   at.use(loads ? move.from_index : move.to_index);
-  use_register(at, loads ? move.to_index : move.from_index);
+  at.use_register(loads ? move.to_index : move.from_index);
 }
 
 void check_async(const VerifyContext& at, const WarpMma& mma) {
   check_totals(at, {mma.total});
   check_factors(at, at.registers(mma.a).dtype, at.registers(mma.b).dtype, 2);
-  for (const Index& index : {mma.index, mma.a_index, mma.b_index}) use_register(at, index);
+  for (const Index& index : {mma.index, mma.a_index, mma.b_index}) at.use_register(index);
 }
 
 void check_async(const VerifyContext& at, const NamedBarrier& barrier) {
-  use_within(at, "the id", barrier.id, {1, kLastBarrierId});
+  use_within(at, "the id", barrier.id, NamedBarrier::kIds);
   if (barrier.threads <= 0 || barrier.threads % kWarpSize != 0) {
     at.reject("{} threads are not whole warps", barrier.threads);
   }

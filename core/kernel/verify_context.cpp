@@ -31,6 +31,10 @@ void VerifyContext::expect_aligned(const Buffer& end, int64_t bytes) const {
   }
 }
 
+void VerifyContext::expect_cluster() const {
+  if (kernel_.cluster == 1) reject("the kernel has no clusters");
+}
+
 const Buffer& VerifyContext::any_buffer(BufferId id) const {
   if (!has_position(kernel_.buffers, id)) reject("there is no buffer {}", id);
   return kernel_.buffers[id];
@@ -75,6 +79,12 @@ void VerifyContext::use(const Mbarrier& mbarrier) const {
   const Buffer& holder = any_buffer(mbarrier.buffer);
   if (holder.sharing != Sharing::Mbarriers) reject("{} holds no mbarriers", holder.name);
   use(mbarrier.index);
+}
+
+void VerifyContext::use_register(const Index& index) const {
+  if (use(index) == Known::AtRunTime) {
+    reject("the register index {} depends on more than unrolled loops", to_string(index));
+  }
 }
 
 void VerifyContext::define_local(LocalId id, DType dtype) {

@@ -52,6 +52,7 @@ class VerifyContext {
 
   void expect_dtype(std::string_view what, DType actual, DType expected) const;
   void expect_aligned(const Buffer& end, int64_t bytes) const;
+  void expect_cluster() const;
 
   // One that holds data, and not mbarriers.
   const Buffer& buffer(BufferId id) const;
@@ -63,6 +64,8 @@ class VerifyContext {
   Known use(const Index& index) const;
   void use(const Guard& guard) const;
   void use(const Mbarrier& mbarrier) const;
+  // Registers have no addresses: an index that is not known once unrolled sends them to memory.
+  void use_register(const Index& index) const;
 
   void define_local(LocalId id, DType dtype);
   DType use_local(LocalId id) const;

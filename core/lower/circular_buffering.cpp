@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/lower/blocks.h"
 #include "core/lower/passes.h"
 #include "core/lower/ring.h"
 
@@ -210,8 +211,7 @@ class Inserter {
   // not tell one lap from the next but one. The baton passes inside the loop: between the loop and
   // the wait for its last products, it makes ptxas run them one at a time.
   Block in_turn(For loop) {
-    const BufferId batons = kernel_.add_shared("baton", DType::I64, 2);
-    kernel_.buffers[batons].sharing = Sharing::Mbarriers;
+    const BufferId batons = kernel_.add_mbarriers("baton", 2);
     for (const int group : {0, 1}) {
       setup_.emplace_back(InitMbarrier{{batons, group}, teams_.compute.size()});
     }

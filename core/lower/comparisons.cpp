@@ -1,6 +1,8 @@
-#include <algorithm>
+#include <functional>
 #include <map>
 
+#include "core/lower/blocks.h"
+#include "core/lower/element_writer.h"
 #include "core/lower/passes.h"
 
 namespace wf {
@@ -13,78 +15,59 @@ constexpr int64_t kFarOffset = int64_t{1} << 30;
 
 bool compares(Op op) { return op >= Op::Equal && op <= Op::GreaterEqual; }
 
-class Narrower {
+class Narrower : ElementWriter {
  public:
-  explicit Narrower(const Kernel& kernel) : next_local_(first_free_local(kernel.body)) {}
+  using ElementWriter::ElementWriter;
 
-  void rewrite(Block& block) {
-    std::map<LocalId, Expression> values;
-    for (Statement& statement : std::exchange(block, {})) {
-      const auto* loop = std::get_if<For>(&statement.kind());
-      const bool is_unrolled = loop != nullptr && loop->unrolled;
-      if (is_unrolled) unrolled_.push_back(loop->variable);
-      for (Block* inner : inner_blocks(statement)) rewrite(*inner);
-      if (is_unrolled) unrolled_.pop_back();
-      if (auto* let = std::get_if<Let>(&statement.kind())) {
-        auto* apply = std::get_if<Apply>(&let->value);
-        if (apply == nullptr) values.emplace(let->local, let->value);
-        if (apply != nullptr && compares(apply->op)) narrow(apply->operands, values, block);
-      }
-      block.push_back(std::move(statement));
+  void change(Let& let, Block& before, const std::vector<Index>& unrolled) {
+    auto* applied = std::get_if<Apply>(&let.value);
+    if (applied == nullptr) {
+      leaves_.emplace(let.local, let.value);
+    } else if (compares(applied->op)) {
+      narrow(applied->operands, before, unrolled);
     }
   }
 
  private:
-  void narrow(std::vector<LocalId>& operands, const std::map<LocalId, Expression>& values,
-              Block& block) {
-    if (!values.contains(operands[0]) || !values.contains(operands[1])) return;
-    const int side = std::holds_alternative<IndexValue>(values.at(operands[0])) ? 0 : 1;
-    const auto* position = std::get_if<IndexValue>(&values.at(operands[side]));
-    const Expression& number = values.at(operands[1 - side]);
+  void narrow(std::vector<LocalId>& operands, Block& block, const std::vector<Index>& unrolled) {
+    if (!leaves_.contains(operands[0]) || !leaves_.contains(operands[1])) return;
+    const int side = std::holds_alternative<IndexValue>(leaves_.at(operands[0])) ? 0 : 1;
+    const auto* position = std::get_if<IndexValue>(&leaves_.at(operands[side]));
+    const Expression& number = leaves_.at(operands[1 - side]);
     const auto* read = std::get_if<Read>(&number);
     if (position == nullptr || (!read && !std::holds_alternative<ScalarArgument>(number))) return;
 
     // Along these the number stays the same.
     Index offset = 0;
-    for (const Index& variable : unrolled_) {
+    for (const Index& variable : unrolled) {
       if (read != nullptr && read->index.mentions(variable)) continue;
       offset = offset + variable * position->index.coefficient(variable);
     }
     const Index start = position->index - offset;
-    const bool is_shared = !unrolled_.empty() && offset.mentions(unrolled_.back()) &&
-                           !start.mentions(unrolled_.back());
+    const bool is_shared =
+        !unrolled.empty() && offset.mentions(unrolled.back()) && !start.mentions(unrolled.back());
     if (!is_shared || offset.range().low <= -kFarOffset || offset.range().high >= kFarOffset)
       return;
 
-    const LocalId first = add(block, IndexValue{start});
+    const LocalId first = index(block, start);
     const LocalId held = within(block, operands[1 - side], kFarPosition);
-    const LocalId distance = add(block, Apply{Op::Subtract, {held, first}});
-    operands[1 - side] = narrowed(block, within(block, distance, kFarOffset));
-    operands[side] = narrowed(block, add(block, IndexValue{offset}));
-  }
-
-  LocalId add(Block& block, Expression value, DType dtype = DType::I64) {
-    block.emplace_back(Let{next_local_, dtype, std::move(value)});
-    return next_local_++;
+    const LocalId distance = apply(block, DType::I64, Op::Subtract, {held, first});
+    operands[1 - side] = apply(block, DType::I32, Op::Cast, {within(block, distance, kFarOffset)});
+    operands[side] = apply(block, DType::I32, Op::Cast, {index(block, offset)});
   }
 
   LocalId within(Block& block, LocalId x, int64_t bound) {
-    for (const auto& [op, limit] : {std::pair(Op::Maximum, -bound), {Op::Minimum, bound}}) {
-      x = add(block, Apply{op, {x, add(block, Literal{Scalar::from_int(DType::I64, limit)})}});
-    }
-    return x;
+    return with_constant(block, Op::Minimum, with_constant(block, Op::Maximum, x, -bound), bound);
   }
 
-  LocalId narrowed(Block& block, LocalId x) { return add(block, Apply{Op::Cast, {x}}, DType::I32); }
-
-  LocalId next_local_;
-  std::vector<Index> unrolled_;  // the variables of the enclosing unrolled loops
+  std::map<LocalId, Expression> leaves_;  // the locals that apply no op
 };
 
 }  // namespace
 
 Kernel narrow_comparisons(Kernel kernel) {
-  Narrower(kernel).rewrite(kernel.body);
+  Narrower narrower(kernel);
+  change_each_let(kernel.body, std::bind_front(&Narrower::change, &narrower));
   return kernel;
 }
 

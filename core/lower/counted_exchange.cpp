@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <map>
 
+#include "core/lower/blocks.h"
 #include "core/lower/passes.h"
-#include "core/lower/thread_view.h"
 
 namespace wf {
 namespace {
@@ -76,8 +76,7 @@ class Counter {
   }
 
   BufferId add_mbarriers(int count) {
-    const BufferId id = kernel_.add_shared("arrived", DType::I64, count);
-    kernel_.buffers[id].sharing = Sharing::Mbarriers;
+    const BufferId id = kernel_.add_mbarriers("arrived", count);
     for (int slot = 0; slot < count; ++slot) setup_.emplace_back(InitMbarrier{{id, slot}, 1});
     return id;
   }

@@ -1,14 +1,9 @@
+#include "core/lower/blocks.h"
 #include "core/lower/passes.h"
-#include "core/lower/thread_view.h"
 #include "core/match.h"
 
 namespace wf {
 namespace {
-
-bool has_moves(const Block& block) {
-  return any_statement(block,
-                       [](const Statement& s) { return std::holds_alternative<Move>(s.kind()); });
-}
 
 // Whether it only fills registers from global memory, at addresses that no register gives.
 bool only_loads(const Kernel& kernel, const Statement& outer) {
@@ -23,12 +18,11 @@ bool only_loads(const Kernel& kernel, const Statement& outer) {
 
 // Zeroes the registers that `loads` would fill.
 Block clearing(Block loads) {
-  for (Statement& statement : loads) {
-    for (Block* inner : inner_blocks(statement)) *inner = clearing(std::move(*inner));
+  change_each(loads, [](Statement& statement) {
     if (const auto* move = std::get_if<Move>(&statement.kind())) {
       statement = Clear{move->to, move->to_index, move->count};
     }
-  }
+  });
   return loads;
 }
 
@@ -40,11 +34,11 @@ Block take_cut(Block& loads) {
         statement.kind(), [&](const LetIndex& let) { cut.emplace_back(let); },
         [&](For& loop) {
           Block body = take_cut(loop.body);
-          if (has_moves(body))
+          if (has_statement<Move>(body))
             cut.emplace_back(For{loop.variable, loop.extent, true, std::move(body)});
         },
         [&](If& branch) {
-          if (!has_moves(branch.otherwise)) return;
+          if (!has_statement<Move>(branch.otherwise)) return;
           cut.emplace_back(
               If{branch.guard, {}, std::exchange(branch.otherwise, clearing(branch.then))});
         },

@@ -1,6 +1,6 @@
-#include <algorithm>
 #include <map>
 
+#include "core/lower/blocks.h"
 #include "core/lower/element_writer.h"
 #include "core/lower/mmas.h"
 #include "core/lower/moves.h"
@@ -83,10 +83,8 @@ class Distributor : ElementWriter {
     const Layout registers = registers_of(layout_of(tile_of(kernel(), copy)));
     if (registers.digits.empty() || kernel().is_for_cpu()) return std::nullopt;
     const Digit& digit = registers.digits[0];
-    const auto varies = [&](const Binding& binding) { return layout_of(binding.tile).has(digit); };
     const bool falls = substitute(copy.address, coordinates).coefficient(digit.variable) == -1;
-    return falls && std::ranges::none_of(copy.bindings, varies) ? std::optional(digit)
-                                                                : std::nullopt;
+    return falls && !binds_along(kernel(), copy, digit) ? std::optional(digit) : std::nullopt;
   }
 
   Block reverse(BufferId tile, const Digit& digit) {
@@ -118,8 +116,8 @@ class Distributor : ElementWriter {
       if (auto* position = std::get_if<IndexValue>(&value)) {
         position->index = substitute(position->index, coordinates);
       }
-      if (auto* apply = std::get_if<Apply>(&value)) {
-        for (LocalId& operand : apply->operands) operand = locals.at(operand);
+      if (auto* applied = std::get_if<Apply>(&value)) {
+        for (LocalId& operand : applied->operands) operand = locals.at(operand);
       }
       const auto* element = std::get_if<TileElement>(&value);
       if (element) keep_packed(element->tile, result);
@@ -158,10 +156,10 @@ class Distributor : ElementWriter {
     }
     const DType dtype = kernel().buffers[fold.to].dtype;
     Block block;
-    write(block, fold.to, let(block, dtype, Literal{identity_of(fold.op, dtype)}));
+    write(block, fold.to, literal(block, identity_of(fold.op, dtype)));
     Block step;
     const LocalId total = read(step, fold.to);
-    write(step, fold.to, let(step, dtype, Apply{fold.op, {total, read(step, fold.from)}}));
+    write(step, fold.to, apply(step, dtype, fold.op, {total, read(step, fold.from)}));
     append(block, for_each_register(folded, std::move(step)));
     return block;
   }
@@ -176,7 +174,7 @@ class Distributor : ElementWriter {
       if (digit.unit != Unit::Lane) continue;
       for (int64_t mask = digit.stride; mask < digit.stride * digit.size; mask *= 2) {
         const LocalId other = let(block, dtype, Shuffle{total, static_cast<int>(mask)});
-        total = let(block, dtype, Apply{fold.op, {total, other}});
+        total = apply(block, dtype, fold.op, {total, other});
       }
     }
     write(block, fold.to, total);
@@ -194,7 +192,7 @@ class Distributor : ElementWriter {
   Block prefix_of_registers(const Prefix& prefix, const Digit& digit) {
     const DType dtype = kernel().buffers[prefix.to].dtype;
     Block block;
-    const LocalId identity = let(block, dtype, Literal{identity_of(prefix.op, dtype)});
+    const LocalId identity = literal(block, identity_of(prefix.op, dtype));
     write(block, prefix.total, identity);
     Block step;
     const LocalId total = read(step, prefix.total);
@@ -203,10 +201,10 @@ class Distributor : ElementWriter {
       write(block, prefix.to, identity);
       const Guard passed = Guard::less(value_of(team_, digit), digit.variable);
       const LocalId test = let(step, DType::Bool, Test{passed});
-      before = let(step, dtype, Apply{Op::Where, {test, read(step, prefix.to), total}});
+      before = apply(step, dtype, Op::Where, {test, read(step, prefix.to), total});
     }
     write(step, prefix.to, before);
-    write(step, prefix.total, let(step, dtype, Apply{prefix.op, {total, read(step, prefix.from)}}));
+    write(step, prefix.total, apply(step, dtype, prefix.op, {total, read(step, prefix.from)}));
     append(block, repeat(digit.variable, std::move(step)));
     return block;
   }
@@ -215,14 +213,14 @@ class Distributor : ElementWriter {
   Block prefix_of_lanes(const Prefix& prefix, const Digit& digit) {
     const DType dtype = kernel().buffers[prefix.to].dtype;
     Block block;
-    LocalId before = let(block, dtype, Literal{identity_of(prefix.op, dtype)});
+    LocalId before = literal(block, identity_of(prefix.op, dtype));
     LocalId total = read(block, prefix.from);
     for (int64_t mask = digit.stride; mask < digit.stride * digit.size; mask *= 2) {
       const LocalId other = let(block, dtype, Shuffle{total, static_cast<int>(mask)});
       const LocalId lower = let(block, DType::Bool, Test{Guard::less(team_.member / mask % 2, 1)});
-      const LocalId both = let(block, dtype, Apply{prefix.op, {other, before}});
-      before = let(block, dtype, Apply{Op::Where, {lower, before, both}});
-      total = let(block, dtype, Apply{prefix.op, {total, other}});
+      const LocalId both = apply(block, dtype, prefix.op, {other, before});
+      before = apply(block, dtype, Op::Where, {lower, before, both});
+      total = apply(block, dtype, prefix.op, {total, other});
     }
     write(block, prefix.to, before);
     write(block, prefix.total, total);

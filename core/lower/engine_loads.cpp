@@ -1,6 +1,8 @@
 // The loads of a slot that one thread hands to the copy engine.
 #include <algorithm>
 
+#include "core/lower/blocks.h"
+#include "core/lower/guards.h"
 #include "core/lower/slots.h"
 #include "core/position_in.h"
 #include "core/text.h"
@@ -189,10 +191,8 @@ std::optional<Block> tensor_loads(Kernel& kernel, const SlotLoad& load, const Mb
   const std::optional<TensorMap> map = map_for(kernel, load.copy);
   if (!map) return std::nullopt;
   const DenseView view = dense_view(kernel, load.copy);
-  std::optional<Guard> uncut = substitute(load.copy.window->guard, view.from_tile);
-  for (const Index& axis : view.axes) {
-    if (uncut) uncut = throughout(*uncut, axis);
-  }
+  const std::optional<Guard> uncut =
+      throughout_all(substitute(load.copy.window->guard, view.from_tile), view.axes);
   if (!uncut || uncut->never()) return std::nullopt;
   std::optional<Block> runs = uncut->always() ? Block() : bulk_loads(kernel, load, full);
   if (!runs) return std::nullopt;
@@ -209,6 +209,12 @@ std::optional<TensorMap> map_of_lines(const Kernel& kernel, BufferId tensor, con
   return map;
 }
 
+std::vector<Index> corner_of(const Window& window) {
+  std::vector<Index> corner;
+  for (const Window::Dimension& dimension : window.dimensions) corner.push_back(dimension.origin);
+  return corner;
+}
+
 Block matrix_loads(Kernel& kernel, const SlotLoad& load, const Mbarrier& full) {
   const Window& window = load.copy.window.value();
   const SharedMatrix matrix = kernel.buffers[load.ring].matrix.value();
@@ -222,12 +228,9 @@ Block matrix_loads(Kernel& kernel, const SlotLoad& load, const Mbarrier& full) {
   TensorMove move{load.ring,
                   load.start + load.copy.address + place,
                   position_in(kernel.tensor_maps, map),
-                  {},
+                  corner_of(window),
                   full,
                   load.copy.to_cluster};
-  for (const Window::Dimension& dimension : window.dimensions) {
-    move.origin.push_back(dimension.origin);
-  }
   move.origin[0] = move.origin[0] + panel * matrix.line;
   move.origin[1] = move.origin[1] + line;
   Block block = {ExpectBytes{full, panels * height * kLineBytes}};

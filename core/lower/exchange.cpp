@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/lower/blocks.h"
 #include "core/lower/passes.h"
-#include "core/lower/thread_view.h"
 
 namespace wf {
 namespace {
@@ -70,9 +70,9 @@ class Exchanger {
     const DType dtype = kernel_.buffers[tile].dtype;
     const Layout readers = gather(kernel_.buffers[tile].layout, kept);
     const bool to_cluster = crosses_blocks(tile, kept);
-    const BufferId shared =
-        kernel_.add_shared("exchange", dtype, readers.size() / readers.count(Unit::Block));
-    if (!to_cluster && tells_groups_apart(kept)) kernel_.buffers[shared].sharing = Sharing::Group;
+    const BufferId shared = kernel_.add_shared(
+        "exchange", dtype, readers.size() / readers.count(Unit::Block),
+        !to_cluster && tells_groups_apart(kept) ? Sharing::Group : Sharing::Block);
     const BufferId partials = kernel_.add_tile("partials", dtype, readers);
     const Index address = exchange_address(readers, dtype);
     writes.emplace_back(

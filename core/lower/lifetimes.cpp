@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/lower/blocks.h"
 #include "core/match.h"
 
 namespace wf {
@@ -126,12 +127,11 @@ class StepTracer {
 std::map<BufferId, Life> lives_in(const Block& block) {
   std::map<BufferId, Life> lives;
   for (size_t i = 0; i < block.size(); ++i) {
-    const auto note = [&](const Statement& statement) {
-      for (const BufferId id : buffers_of(statement))
+    for_each_within(block[i], [&](const Statement& statement) {
+      for (const BufferId id : buffers_of(statement)) {
         lives.try_emplace(id, Life{i, i}).first->second.last = i;
-    };
-    note(block[i]);
-    for (const Block* inner : inner_blocks(block[i])) for_each_statement(*inner, note);
+      }
+    });
   }
   return lives;
 }

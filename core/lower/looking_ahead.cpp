@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "core/lower/blocks.h"
 #include "core/lower/passes.h"
 #include "core/lower/thread_view.h"
-#include "core/schedule/family.h"
 
 namespace wf {
 namespace {

@@ -1,5 +1,7 @@
 #include "core/lower/mmas.h"
 
+#include "core/lower/blocks.h"
+
 namespace wf {
 namespace {
 

@@ -4,6 +4,8 @@
 #include <numeric>
 
 #include "core/kernel/vector_width.h"
+#include "core/lower/blocks.h"
+#include "core/lower/guards.h"
 #include "core/lower/thread_view.h"
 
 namespace wf {
@@ -41,15 +43,6 @@ struct Transfer {
   Block guarded_move(int count) const { return only_if(guard, move(count), cleared(count)); }
 };
 
-// Holds if the guard does for any element, and perhaps also if it does not.
-Guard for_any(const Guard& guard, const Index& element) {
-  return transform(guard, [&](const Index& negative) {
-    const int64_t slope = negative.coefficient(element);
-    if ((negative - element * slope).mentions(element)) return Index(-1);
-    return substitute(negative, {{element, slope < 0 ? element.range().high : 0}});
-  });
-}
-
 // Moves `width` elements from where `digit` is `first`. A vector that its guard cuts goes one by
 // one, unless it lies wholly outside.
 Block move_vector(const Transfer& whole, const Index& digit, const Index& first, int width) {
@@ -57,7 +50,7 @@ Block move_vector(const Transfer& whole, const Index& digit, const Index& first,
   const Transfer each = whole.with({{digit, first + element}});
   const Transfer start = each.with({{element, 0}});
   if (!each.guard.mentions(element)) return start.guarded_move(width);
-  Block singly = only_if(for_any(each.guard, element), repeat(element, each.guarded_move(1)),
+  Block singly = only_if(anywhere(each.guard, element), repeat(element, each.guarded_move(1)),
                          start.cleared(width));
   const std::optional<Guard> uncut = throughout(each.guard, element);
   return uncut ? only_if(*uncut, start.move(width), std::move(singly)) : singly;
@@ -101,11 +94,8 @@ Transfer flattened(const Transfer& transfer, const Layout& registers, const Inde
 Block move_registers(const Kernel& kernel, const Copy& copy, const Transfer& transfer, Block body) {
   Layout registers = registers_of(kernel.buffers[transfer.tile].layout);
   const Buffer& memory = kernel.buffers[transfer.memory];
-  const auto varies = [&](const Binding& binding) {
-    return kernel.buffers[binding.tile].layout.has(registers.digits[0]);
-  };
   const bool singly = registers.digits.empty() || copy.combine != Combine::Replace ||
-                      std::ranges::any_of(copy.bindings, varies);
+                      binds_along(kernel, copy, registers.digits[0]);
   const int width =
       singly ? 1 : width_along(registers.digits[0].variable, transfer.address, memory);
 
@@ -157,10 +147,7 @@ Block move_in_loops(const Kernel& kernel, const Copy& copy, const Transfer& tran
     return std::abs(transfer.address.coefficient(digit.variable)) == 1;
   });
   if (lanes == outer.digits.end()) lanes = outer.digits.begin();
-  const auto varies = [&](const Binding& binding) {
-    return kernel.buffers[binding.tile].layout.has(*lanes);
-  };
-  if (outer.digits.empty() || std::ranges::any_of(copy.bindings, varies)) {
+  if (outer.digits.empty() || binds_along(kernel, copy, *lanes)) {
     append(body, transfer.guarded_move(1));
   } else {
     append(body, move_lanes(transfer, lanes->variable, prefetches(kernel, copy, transfer, *lanes)));
@@ -171,8 +158,10 @@ Block move_in_loops(const Kernel& kernel, const Copy& copy, const Transfer& tran
 
 }  // namespace
 
-BufferId tile_of(const Kernel& kernel, const Copy& copy) {
-  return kernel.buffers[copy.to].space == Space::Registers ? copy.to : copy.from;
+bool binds_along(const Kernel& kernel, const Copy& copy, const Digit& digit) {
+  return std::ranges::any_of(copy.bindings, [&](const Binding& binding) {
+    return kernel.buffers[binding.tile].layout.has(digit);
+  });
 }
 
 Block moves_of(const Kernel& kernel, const Team& team, const Copy& copy,

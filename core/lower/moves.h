@@ -9,7 +9,7 @@ namespace wf {
 Block moves_of(const Kernel& kernel, const Team& team, const Copy& copy,
                const Substitution& coordinates, Block lookups);
 
-// The end of a Copy that is in registers.
-BufferId tile_of(const Kernel& kernel, const Copy& copy);
+// Whether any variable that the Copy binds varies along the digit, which then has no vectors.
+bool binds_along(const Kernel& kernel, const Copy& copy, const Digit& digit);
 
 }  // namespace wf

@@ -1,4 +1,5 @@
-// The passes from tile level to thread level. lower.cpp runs them in this order.
+// The passes from tile level to thread level. lower.cpp runs them in this order. Those up to
+// `distribute` see tile statements, among which they may put thread statements.
 #pragma once
 
 #include "core/kernel/kernel.h"

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <map>
 
+#include "core/lower/blocks.h"
 #include "core/lower/passes.h"
-#include "core/lower/thread_view.h"
 #include "core/match.h"
 
 namespace wf {
@@ -38,8 +38,6 @@ std::vector<bool> outcomes_at(const std::vector<Index>& tests, const Index& vari
   return outcomes;
 }
 
-bool computes(const Statement& statement) { return std::holds_alternative<Let>(statement.kind()); }
-
 class Peeler {
  public:
   explicit Peeler(LocalId first_free) : next_local_(first_free) {}
@@ -55,7 +53,7 @@ class Peeler {
       if (loop != nullptr) rewrite(loop->body);
       if (auto* branch = std::get_if<If>(&statement.kind())) {
         rewrite(branch->then);
-        if (any_statement(branch->otherwise, computes)) rewrite(branch->otherwise);
+        if (has_statement<Let>(branch->otherwise)) rewrite(branch->otherwise);
       }
       if (auto* roles = std::get_if<Roles>(&statement.kind())) rewrite(roles->compute);
       block.push_back(std::move(statement));

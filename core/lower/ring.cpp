@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/error.h"
+#include "core/lower/blocks.h"
 
 namespace wf {
 namespace {
@@ -44,11 +45,9 @@ Block for_slot(const Index& slot, int stages, const std::function<Statement(int)
 
 bool touches(const Statement& outer, BufferId buffer) {
   bool found = false;
-  const auto look = [&](const Statement& statement) {
+  for_each_within(outer, [&](const Statement& statement) {
     found = found || std::ranges::count(buffers_of(statement), buffer) > 0;
-  };
-  look(outer);
-  for (const Block* inner : inner_blocks(outer)) for_each_statement(*inner, look);
+  });
   return found;
 }
 
@@ -140,20 +139,17 @@ Ring::Member Ring::add_member(Kernel& kernel, Copy copy, Route route) const {
       is_dense(route) ? dense_size(tile.layout) : tile.size * teams_.compute.size();
   const int64_t unit = (route == Route::Tma ? kBoxAlignment : kBulkAlignment) / size_of(tile.dtype);
   member.slot_size = ceil_div(size, unit) * unit;
-  member.slots = {kernel.add_shared("ring", tile.dtype, member.slot_size * plan_.stages)};
-  kernel.buffers.back().sharing = is_dense(route) ? Sharing::Ring : Sharing::Private;
+  member.slots = {kernel.add_shared("ring", tile.dtype, member.slot_size * plan_.stages,
+                                    is_dense(route) ? Sharing::Ring : Sharing::Private)};
   if (!is_dense(route)) member.carried = kernel.add_tile("carried", tile.dtype, tile.layout);
   return member;
 }
 
 void Ring::add_mbarriers() {
-  const auto add = [&](std::string name) {
-    const BufferId id = kernel_.add_shared(std::move(name), DType::I64, plan_.stages);
-    kernel_.buffers[id].sharing = Sharing::Mbarriers;
-    return id;
-  };
-  full_ = add("full");
-  if (is_specialized() || plan_.slot_release == SlotRelease::Mbarrier) empty_ = add("empty");
+  full_ = kernel_.add_mbarriers("full", plan_.stages);
+  if (is_specialized() || plan_.slot_release == SlotRelease::Mbarrier) {
+    empty_ = kernel_.add_mbarriers("empty", plan_.stages);
+  }
 }
 
 void Ring::check(std::span<const Ring> rings) {

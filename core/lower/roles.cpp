@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/lower/blocks.h"
 #include "core/lower/passes.h"
 #include "core/lower/thread_view.h"
 #include "core/schedule/schedule.h"
@@ -129,16 +130,9 @@ int launch_registers(RegisterCounts counts, int computing) {
        remedy);
 }
 
-void for_each_mutable(Block& block, const std::function<void(Statement&)>& change) {
-  for (Statement& statement : block) {
-    for (Block* inner : inner_blocks(statement)) for_each_mutable(*inner, change);
-    change(statement);
-  }
-}
-
 void name_barriers(Block& compute, const Team& team, int groups) {
   const int each = team.size() / groups;
-  for_each_mutable(compute, [&](Statement& statement) {
+  change_each(compute, [&](Statement& statement) {
     const auto* barrier = std::get_if<Barrier>(&statement.kind());
     if (barrier == nullptr) return;
     statement = barrier->scope == Barrier::Scope::Group
@@ -149,7 +143,7 @@ void name_barriers(Block& compute, const Team& team, int groups) {
 
 // `elect.sync` would wait for the lanes of the other role.
 void elect_by_number(Block& block, const Team& team) {
-  for_each_mutable(block, [&](Statement& statement) {
+  change_each(block, [&](Statement& statement) {
     auto* elect = std::get_if<Elect>(&statement.kind());
     if (elect == nullptr) return;
     statement = If{Guard::less(team.member % kWarpSize, 1), std::move(elect->body)};
@@ -159,7 +153,7 @@ void elect_by_number(Block& block, const Team& team) {
 }  // namespace
 
 Kernel assign_roles(Kernel kernel) {
-  auto* roles = kernel.body.empty() ? nullptr : std::get_if<Roles>(&kernel.body.back().kind());
+  Roles* roles = roles_of(kernel);
   if (roles == nullptr) return kernel;
   const Padding padding = padding_of(kernel, *roles);
   const int computing = kernel.threads();

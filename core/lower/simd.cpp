@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "core/lower/blocks.h"
 #include "core/lower/thread_view.h"
 
 namespace wf {
@@ -86,22 +87,22 @@ Block multiply_in_patches(ElementWriter& writer, const Mma& mma) {
   const auto place = [&](BufferId tile) {
     return substitute(writer.layout_of(tile).register_number(), digits);
   };
-  const auto apply = [&](Block& block, Op op, std::vector<LocalId> operands) {
-    return writer.let(block, dtype, Apply{op, std::move(operands)});
-  };
 
   Block clear;
-  writer.write(clear, sums, writer.let(clear, dtype, Literal{identity_of(Op::Add, dtype)}));
+  writer.write(clear, sums, writer.literal(clear, identity_of(Op::Add, dtype)));
   Block step;
   const LocalId a = writer.read(step, mma.a, place(mma.a));
   const LocalId b = writer.read(step, mma.b, place(mma.b));
   const LocalId sum = writer.read(step, sums);
-  writer.write(step, sums,
-               is_float(dtype) ? apply(step, Op::Fma, {a, b, sum})
-                               : apply(step, Op::Add, {sum, apply(step, Op::Multiply, {a, b})}));
+  const LocalId next = is_float(dtype)
+                           ? writer.apply(step, dtype, Op::Fma, {a, b, sum})
+                           : writer.apply(step, dtype, Op::Add,
+                                          {sum, writer.apply(step, dtype, Op::Multiply, {a, b})});
+  writer.write(step, sums, next);
   Block join;
-  const LocalId joined = apply(
-      join, Op::Add, {writer.read(join, mma.total, place(mma.total)), writer.read(join, sums)});
+  const LocalId total_so_far = writer.read(join, mma.total, place(mma.total));
+  const LocalId joined =
+      writer.apply(join, dtype, Op::Add, {total_so_far, writer.read(join, sums)});
   join.emplace_back(Write{mma.total, place(mma.total), joined});
 
   Block body = for_each_register(patch, std::move(clear));

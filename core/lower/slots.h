@@ -56,5 +56,7 @@ Block matrix_loads(Kernel& kernel, const SlotLoad& load, const Mbarrier& full);
 // The swizzled map whose boxes are so many lines of the window, if the hardware's rules hold.
 std::optional<TensorMap> map_of_lines(const Kernel& kernel, BufferId tensor, const Window& window,
                                       int lines);
+// The coordinates of the window's first element in its map.
+std::vector<Index> corner_of(const Window& window);
 
 }  // namespace wf

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/lower/blocks.h"
 #include "core/lower/passes.h"
 #include "core/lower/slots.h"
 #include "core/position_in.h"
@@ -36,8 +37,7 @@ class Stager {
     slots_ = std::min(count, room / (warps_ * kBoxBytes));
     if (slots_ < 1) return;
     while (count % slots_ != 0) --slots_;
-    staged_ = kernel_.add_shared("staged", dtype, warps_ * slots_ * kBoxElements);
-    kernel_.buffers[staged_].sharing = Sharing::Ring;
+    staged_ = kernel_.add_shared("staged", dtype, warps_ * slots_ * kBoxElements, Sharing::Ring);
     kernel_.buffers[staged_].is_swizzled = true;
     rewrite(body, 0);
     body.emplace_back(Elect{{AwaitStores{0}}});
@@ -113,10 +113,7 @@ class Stager {
     const Index slot = (owner * slots_ + (first_box + lap) % slots_) * kBoxElements;
     const Index place =
         lane % kWarpRows * kLineElements + (piece * 2 + lane / kWarpRows) * FragmentMove::kCount;
-    TensorStore start{map, {}, staged_, slot};
-    for (const Window::Dimension& dimension : copy.window->dimensions) {
-      start.origin.push_back(dimension.origin);
-    }
+    TensorStore start{map, corner_of(*copy.window), staged_, slot};
     start.origin[1] = start.origin[1] + (lap * team_warps + warp) * kWarpRows;
 
     Block block = {Elect{{AwaitStores{static_cast<int>(slots_) - 1}}}, WarpBarrier{}};
@@ -137,8 +134,8 @@ class Stager {
 }  // namespace
 
 Kernel stage_stores(Kernel kernel) {
-  if (kernel.tensor_maps.empty()) return kernel;  // so that there may be no engine
-  auto* roles = kernel.body.empty() ? nullptr : std::get_if<Roles>(&kernel.body.back().kind());
+  if (kernel.tensor_maps.empty()) return kernel;  // its target may have no copy engine
+  Roles* roles = roles_of(kernel);
   const int computing = kernel.threads() - (roles == nullptr ? 0 : kWarpGroupSize);
   Stager(kernel, roles == nullptr ? whole_block(kernel) : compute_team(kernel, computing),
          computing / kWarpSize)

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/lower/blocks.h"
 #include "core/lower/lifetimes.h"
 #include "core/lower/passes.h"
 #include "core/match.h"
@@ -134,7 +135,8 @@ class RegisterAllocator {
     std::vector<std::vector<BufferId>> dying(block.size());
     std::map<size_t, std::set<BufferId>> carried;
     for (size_t i = 0; i < block.size(); ++i) {
-      if (const For* loop = as_rolled_loop(block[i])) carried[i] = carried_by(kernel_, *loop);
+      if (is_rolled_loop(block[i]))
+        carried[i] = carried_by(kernel_, std::get<For>(block[i].kind()));
     }
     for (const auto& [id, life] : lives_in(block)) {
       const Buffer& buffer = kernel_.buffers[id];
@@ -149,10 +151,8 @@ class RegisterAllocator {
     Block statements = std::exchange(block, {});
     for (size_t i = 0; i < statements.size(); ++i) {
       for (const BufferId id : born[i]) block.emplace_back(claim(id));
-      if (For* loop = as_rolled_loop(statements[i])) allocate(loop->body);
-      if (auto* roles = std::get_if<Roles>(&statements[i].kind())) {
-        allocate(roles->async);
-        allocate(roles->compute);
+      if (is_rolled_loop(statements[i]) || std::holds_alternative<Roles>(statements[i].kind())) {
+        for (Block* inner : inner_blocks(statements[i])) allocate(*inner);
       }
       block.push_back(std::move(statements[i]));
       for (const BufferId id : dying[i]) free_.insert(held_.at(id));
@@ -160,11 +160,6 @@ class RegisterAllocator {
   }
 
  private:
-  static For* as_rolled_loop(Statement& statement) {
-    auto* loop = std::get_if<For>(&statement.kind());
-    return loop != nullptr && !loop->unrolled ? loop : nullptr;
-  }
-
   // Takes the free storage that is nearest in size, and grows it to suit.
   Claim claim(BufferId id) {
     Buffer& buffer = kernel_.buffers[id];

@@ -69,15 +69,13 @@ class Protector {
   void protect(Block& block, Hazards& hazards) const {
     for (Statement& statement : std::exchange(block, {})) {
       if (auto* loop = std::get_if<For>(&statement.kind())) {
-        // The body follows either what comes before the loop or its own end, and may not run at
-        // all.
+        // The body follows what comes before the loop or its own end, and may not run at all.
         for (int pass = 0; pass < 2; ++pass) {
           Hazards inside = hazards;
           protect(loop->body, inside);
           hazards.add(inside);
         }
       } else if (auto* branch = std::get_if<If>(&statement.kind())) {
-        // One that holds a tile statement is taken by all threads or by none.
         Hazards otherwise = hazards;
         protect(branch->then, hazards);
         protect(branch->otherwise, otherwise);
@@ -150,9 +148,7 @@ bool involves_cluster(const Statement& statement) {
 
 bool publishes(const Statement& outer) {
   const auto* branch = std::get_if<If>(&outer.kind());
-  return branch != nullptr && any_statement(branch->then, [](const Statement& statement) {
-           return std::holds_alternative<PublishMbarriers>(statement.kind());
-         });
+  return branch != nullptr && has_statement<PublishMbarriers>(branch->then);
 }
 
 // Arriving first and waiting as late as possible hides the rendezvous behind the kernel's loads.

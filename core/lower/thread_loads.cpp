@@ -3,6 +3,7 @@
 #include <array>
 #include <numeric>
 
+#include "core/lower/blocks.h"
 #include "core/lower/moves.h"
 #include "core/lower/slots.h"
 
@@ -49,6 +50,15 @@ ThreadLoads async_loads(const Kernel& kernel, const Copy& copy, BufferId ring, c
   return loads;
 }
 
+// Each thread holds `batch` of the vectors, whose elements `element` counts.
+Layout batch_layout(const Index& element, const Index& vector, const Team& team, int64_t batch) {
+  Layout layout;
+  layout.add_registers(element, element.range().high + 1);
+  layout.add_threads(vector, team.size());
+  layout.add_registers(vector, batch);
+  return layout;
+}
+
 }  // namespace
 
 ThreadLoads async_loads_to_private(const Kernel& kernel, const SlotLoad& load, const Team& team) {
@@ -72,10 +82,7 @@ ThreadLoads loads_to_dense(Kernel& kernel, const SlotLoad& load, const Team& tea
   const Index element = Index::counter("part", width);
   const Index vector = Index::counter("vector", team.size() * batch);
   const Index round = Index::counter("sweep", ceil_div(sweeps, batch));
-  Layout layout;
-  layout.add_registers(element, width);
-  layout.add_threads(vector, team.size());
-  layout.add_registers(vector, batch);
+  const Layout layout = batch_layout(element, vector, team, batch);
   const Index first = round * (team.size() * batch * width);
   const Index place = first + vector * width + (width > 1 ? element : 0);
 
@@ -112,10 +119,7 @@ ThreadLoads loads_to_matrix(Kernel& kernel, const SlotLoad& load, const Team& te
   const auto loads_in_batches = [&](int64_t batch, bool async) {
     const Index vector = Index::counter("vector", team.size() * batch);
     const Index round = Index::counter("sweep", sweeps / batch);
-    Layout layout;
-    layout.add_registers(element, width);
-    layout.add_threads(vector, team.size());
-    layout.add_registers(vector, batch);
+    const Layout layout = batch_layout(element, vector, team, batch);
     const Index number = round * (team.size() * batch) + (async ? team.member : vector);
     const Index along = number * width % matrix.line;
     const Index line = number * width / matrix.line % height;

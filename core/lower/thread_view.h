@@ -1,4 +1,4 @@
-// A tile as one thread sees it, and the thread-level loops and branches that walk it.
+// A tile as one thread sees it.
 #pragma once
 
 #include "core/kernel/kernel.h"
@@ -38,15 +38,7 @@ struct Replicas {
 };
 Replicas replicas_of(const Team& team, const Layout& layout);
 
-// Unrolled loops, over a variable's range and over every register digit.
-Block repeat(const Index& variable, Block body);
+// Unrolled loops over every register digit.
 Block for_each_register(const Layout& layout, Block body);
-
-// Holds only if the guard holds for every value of `counter`, and exactly then unless that stands
-// in a division. Nothing if it cannot be written.
-std::optional<Guard> throughout(const Guard& guard, const Index& counter);
-
-Block only_if(const Guard& guard, Block then, Block otherwise = {});
-void append(Block& block, Block more);
 
 }  // namespace wf

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <set>
 
-#include "core/lower/moves.h"
+#include "core/lower/blocks.h"
+#include "core/lower/guards.h"
 #include "core/lower/passes.h"
-#include "core/lower/thread_view.h"
 #include "core/match.h"
 
 namespace wf {
@@ -71,14 +71,12 @@ class Unmasker {
   }
 
   bool drop(Guard& guard, BufferId tile) {
-    const Guard before = guard;
-    guard = transform(before, [&](const Index& negative) {
+    return drop_comparisons(guard, [&](const Index& negative) {
       const std::optional<Guard> always = for_whole_tile(negative, kernel_.buffers[tile].layout);
-      if (!always || always->never()) return negative;
+      if (!always || always->never()) return false;
       is_whole_ = is_whole_ & *always;
-      return Index(-1);
+      return true;
     });
-    return guard != before;
   }
 
   std::optional<Guard> for_whole_tile(const Index& negative, const Layout& layout) const {
@@ -86,11 +84,7 @@ class Unmasker {
     if (!negative.mentions(step_) || std::ranges::any_of(layout.digits, has_digit)) {
       return std::nullopt;
     }
-    std::optional<Guard> guard = Guard::less(negative, 0);
-    for (const Index& axis : layout.axes()) {
-      if (guard) guard = throughout(*guard, axis);
-    }
-    return guard;
+    return throughout_all(Guard::less(negative, 0), layout.axes());
   }
 
   const Kernel& kernel_;
@@ -100,11 +94,6 @@ class Unmasker {
   bool has_dropped_masks_ = false;
   std::set<BufferId> all_true_;  // tiles of masks, which are packed and so hidden from the compiler
 };
-
-bool is_rolled_loop(const Statement& statement) {
-  const auto* loop = std::get_if<For>(&statement.kind());
-  return loop != nullptr && !loop->unrolled;
-}
 
 // Its guards stay in any case, and a second copy of them is slow to compile.
 bool is_indexed(const Statement& statement) {

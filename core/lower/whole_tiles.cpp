@@ -1,7 +1,8 @@
 #include <algorithm>
 
+#include "core/lower/blocks.h"
+#include "core/lower/guards.h"
 #include "core/lower/passes.h"
-#include "core/lower/thread_view.h"
 
 namespace wf {
 namespace {
@@ -25,23 +26,17 @@ Guard clears(const Kernel::Edge& edge) {
   return substitute(edge.inside, last);
 }
 
-// Whether the guard had the edge's test.
-bool drop(Guard& guard, const Kernel::Edge& edge) {
-  const Guard before = guard;
-  guard = transform(before, [&](const Index& negative) {
-    return std::ranges::count(edge.inside.negatives(), negative) > 0 ? Index(-1) : negative;
-  });
-  return guard != before;
-}
-
 // `run` has no loop.
 Block both_ways(const Kernel& kernel, Block run) {
   Block whole = run;
   Guard is_whole;
   for (const Kernel::Edge& edge : kernel.edges) {
+    const auto is_its_test = [&](const Index& negative) {
+      return std::ranges::count(edge.inside.negatives(), negative) > 0;
+    };
     for (Statement& statement : whole) {
       for (Guard* guard : guards_of(statement)) {
-        if (drop(*guard, edge)) is_whole = is_whole & clears(edge);
+        if (drop_comparisons(*guard, is_its_test)) is_whole = is_whole & clears(edge);
       }
     }
   }

@@ -17,9 +17,6 @@ namespace wf {
 // That keep a multiprocessor's loads in flight, without rings.
 constexpr int kBlocksForEachMultiprocessor = 4;
 
-// The least that memory moves.
-constexpr int kSectorBytes = 32;
-
 struct Choice {
   Schedule schedule;
   Facts facts;

@@ -201,6 +201,12 @@ TEST_F(VerifyThreads, RegisterStatementsTakeOnlyRegisters) {
   rejects({Clear{r, 0, 0}}, "it clears nothing");
 }
 
+TEST_F(VerifyThreads, PrefetchTakesOnlyGlobalMemory) {
+  EXPECT_EQ(complaint({Prefetch{x, thread}}), "");
+  rejects({Prefetch{s, 0}}, "s1 is not in global memory");
+  rejects({Prefetch{99, 0}}, "there is no buffer 99");
+}
+
 TEST_F(VerifyThreads, MoveIsOneAlignedAccess) {
   rejects({Move{s, 0, x, 0, 1}}, "exactly one of s1 and x0 must be in registers");
   rejects({Move{bytes, 0, x, 0, 1}}, "x0 is float32, not uint8");
