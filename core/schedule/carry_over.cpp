@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <functional>
-#include <set>
+
+#include "core/schedule/walk_nodes.h"
 
 namespace wf {
 namespace {
@@ -16,22 +17,19 @@ constexpr int64_t kMostBytesBesideRing = 96 << 10;
 // The first nodes at which `stops` holds, on the ways back from `nodes`.
 std::vector<NodeId> first_behind(const Region& region, const std::vector<NodeId>& nodes,
                                  const std::function<bool(NodeId)>& stops) {
-  std::set<NodeId, std::greater<>> seen(nodes.begin(), nodes.end());
   std::vector<NodeId> found;
-  for (const NodeId id : seen) {
-    if (stops(id)) {
-      found.push_back(id);
-      continue;
-    }
-    for (const NodeId need : region.needs_of(region.nodes[id])) seen.insert(need);
-  }
+  walk_nodes_back(region, nodes, [&](NodeId id) {
+    if (!stops(id)) return true;
+    found.push_back(id);
+    return false;
+  });
   return found;
 }
 
 }  // namespace
 
 std::vector<NodeId> worth_carrying(const Region& region, const Tiling& tiling,
-                                   const Placement& placed, const std::vector<BufferId>& tiles,
+                                   const Placement& placed, const NodeTiles& tiles,
                                    const std::vector<NodeId>& computed,
                                    const std::vector<NodeId>& later) {
   const auto is_held = [&](NodeId id) {
@@ -48,7 +46,7 @@ std::vector<NodeId> worth_carrying(const Region& region, const Tiling& tiling,
   const auto bytes_of = [&](const std::vector<NodeId>& nodes) {
     int64_t bytes = 0;
     for (const NodeId id : nodes) {
-      const int64_t count = placed.layout_of(placed[id].axes).count(Unit::Register);
+      const int64_t count = placed.registers_of(id);
       bytes += count > 1 ? count * size_of(region.nodes[id].dtype) : 0;
     }
     return bytes;

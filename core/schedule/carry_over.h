@@ -4,18 +4,16 @@
 
 #include <vector>
 
-#include "core/kernel/buffer.h"
 #include "core/schedule/placement.h"
+#include "core/schedule/tile_memory.h"
 
 namespace wf {
-
-constexpr BufferId kNoTile = -1;
 
 // The nodes that the `later` ones would go on from, among those `computed` in this phase. None,
 // unless they take hardly more registers than what is held otherwise: the phase's loads, and the
 // nodes that have `tiles` already.
 std::vector<NodeId> worth_carrying(const Region& region, const Tiling& tiling,
-                                   const Placement& placed, const std::vector<BufferId>& tiles,
+                                   const Placement& placed, const NodeTiles& tiles,
                                    const std::vector<NodeId>& computed,
                                    const std::vector<NodeId>& later);
 

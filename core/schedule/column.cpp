@@ -8,6 +8,7 @@
 #include "core/graph/long_ops.h"
 #include "core/region/dependence.h"
 #include "core/schedule/family.h"
+#include "core/schedule/measures.h"
 #include "core/schedule/rings.h"
 #include "core/schedule/tile_program.h"
 #include "core/schedule/vectors.h"
@@ -41,13 +42,7 @@ constexpr int kMomentGroup = 4;
 // Lanes side by side along the columns: a warp touches runs of 512 bytes, or less if blocks are
 // few.
 constexpr int kMostLanes = 32;
-constexpr int kLineBytes = 128;
-
-AxisSet folded_axes(const Region& region) { return region.reduced_sets()[0]; }
-
-bool folds_fastest(const Region& region) {
-  return (folded_axes(region) & region.fastest_axis()) != 0;
-}
+constexpr int kCacheLineBytes = 128;
 
 // The kept axes that are faster than every folded one.
 AxisSet side_by_side(const Region& region) {
@@ -95,34 +90,62 @@ int result_words(const Region& region, const Schedule& schedule) {
          (has_scan_along(region, folded) ? schedule.unroll : 1);
 }
 
-BlockShape choose_threads(const Region& region, const Target& target, const Schedule& schedule) {
-  const AxisSet folded = folded_axes(region);
-  const int64_t groups = ceil_div(region.points(~folded).constant(), *schedule.group);
-  const int64_t steps = ceil_div(region.points(folded).constant(), schedule.unroll);
-  if (folds_fastest(region)) {
-    const int x = covering(ceil_div(steps, schedule.vector), kThreads);
-    return {x, std::max(covering(groups, kThreads / x), kWarpSize / x), 1};
-  }
+// The region, in units of what one thread takes at once.
+struct Work {
+  int64_t groups;  // of results
+  int64_t steps;   // along the folded axes
+};
+
+// Whether blocks that are `x` threads wide leave over a quarter of the multiprocessors idle.
+bool leaves_idle(const Work& work, int x, const Target& target) {
+  return 4 * work.groups / x < 3 * target.multiprocessors;
+}
+
+// The lanes that lie side by side along the columns. Fewer make more blocks, and shorter runs.
+int choose_lanes(const Region& region, const Target& target, const Schedule& schedule,
+                 const Work& work) {
   // Flat vectors come round to the start of a row after as many as it has elements.
-  const int64_t side = region.points(side_by_side(region)).constant();
+  const int64_t side = count_points(region, side_by_side(region));
   int x = covering(schedule.realign == Realign::Flat ? side : ceil_div(side, *schedule.group),
                    kMostLanes);
-  const int lane_bytes = *schedule.group * element_bytes(region, *region.accesses()[0]);
-  const auto is_idle = [&] { return 4 * groups / x < 3 * target.multiprocessors; };
+  const int lane_bytes = *schedule.group * main_element_bytes(region);
   const auto should_narrow = [&] {
-    if (x * lane_bytes > kLineBytes) return 2 * groups / x < 3 * int64_t{target.multiprocessors};
-    return x * lane_bytes > kSectorBytes && is_idle();
+    // A run of several cache lines loses little by halving, so it does so up to twice the blocks.
+    if (x * lane_bytes > kCacheLineBytes) return 2 * work.groups / x < 3 * target.multiprocessors;
+    return x * lane_bytes > kSectorBytes && leaves_idle(work, x, target);
   };
-  while (x > 1 && should_narrow() && steps >= 2 * kThreads / x) x /= 2;
+  while (x > 1 && should_narrow() && work.steps >= 2 * kThreads / x) x /= 2;
+  return x;
+}
+
+// The threads that take different rows of the same columns, and exchange their results at the end.
+int choose_height(const Region& region, const Target& target, const Schedule& schedule,
+                  const Work& work, int x) {
   const int words = result_words(region, schedule);
-  const bool may_grow = (x < kMostLanes || is_idle()) && words <= kMostResultWords / 4;
-  const int threads = may_grow && steps * x >= kManyThreads ? kManyThreads : kThreads;
-  const bool has_room = int64_t{4} * threads * words <= target.shared_bytes / 2;
-  int y = has_room ? covering(steps, threads / x) : 1;
+  const bool may_grow =
+      (x < kMostLanes || leaves_idle(work, x, target)) && words <= kMostResultWords / 4;
+  const int threads = may_grow && work.steps * x >= kManyThreads ? kManyThreads : kThreads;
+  if (int64_t{4} * threads * words > target.shared_bytes / 2) return 1;
+  int y = covering(work.steps, threads / x);
   const int64_t on_card = int64_t{kBlocksForEachMultiprocessor} * kThreads * target.multiprocessors;
-  while (y > 1 && steps < kFewestSteps * y && on_card > 0 && groups * y >= 2 * on_card) y /= 2;
-  const int most_x = is_idle() ? 1 : kThreads / y;
-  return {std::max({x, covering(groups, std::max(most_x, 1)), kWarpSize / y}), y, 1};
+  const auto has_threads_to_spare = [&] { return on_card > 0 && work.groups * y >= 2 * on_card; };
+  while (y > 1 && work.steps < kFewestSteps * y && has_threads_to_spare()) y /= 2;
+  return y;
+}
+
+BlockShape choose_threads(const Region& region, const Target& target, const Schedule& schedule) {
+  const AxisSet folded = folded_axes(region);
+  const Work work{ceil_div(count_points(region, ~folded), *schedule.group),
+                  ceil_div(count_points(region, folded), schedule.unroll)};
+  if (folds_fastest(region)) {
+    const int x = covering(ceil_div(work.steps, schedule.vector), kThreads);
+    return {x, std::max(covering(work.groups, kThreads / x), kWarpSize / x), 1};
+  }
+  const int x = choose_lanes(region, target, schedule, work);
+  const int y = choose_height(region, target, schedule, work, x);
+  // A low block widens again: to a warp, and to its full size if the card has blocks enough.
+  const int most_x = leaves_idle(work, x, target) ? 1 : std::max(kThreads / y, 1);
+  return {std::max({x, covering(work.groups, most_x), kWarpSize / y}), y, 1};
 }
 
 void check_threads(const BlockShape& threads) {
@@ -158,8 +181,8 @@ int narrow_to_fill(const Region& region, const Target& target, int vector, const
   if (folds_fastest(region) || pins.vector || pins.group || pins.ring.is_buffered()) return vector;
   const AxisSet folded = folded_axes(region);
   const int64_t threads =
-      region.points(~folded).constant() * ceil_div(region.points(folded).constant(), kMostUnroll);
-  const int bytes = element_bytes(region, *region.accesses()[0]);
+      count_points(region, ~folded) * ceil_div(count_points(region, folded), kMostUnroll);
+  const int bytes = main_element_bytes(region);
   while (vector > 1 && vector * bytes > 4 &&
          threads / vector < int64_t{kBusyThreads} * target.multiprocessors) {
     vector /= 2;
@@ -183,7 +206,7 @@ int choose_unroll(const Region& region, Schedule schedule) {
   }
   words = words * *schedule.group / (folds_fastest(region) ? 1 : schedule.vector);
   schedule.unroll = std::min(std::clamp(kIdealWords / words, 1, most),
-                             covering(region.points(folded).constant(), most));
+                             covering(count_points(region, folded), most));
   while (scans && schedule.unroll > 1 && result_words(region, schedule) > kMostResultWords) {
     schedule.unroll /= 2;
   }
@@ -236,17 +259,13 @@ int resident(const Region& region, const Target& /*target*/, const Schedule& sch
 
 int count_parts(const Region& region, const Target& target, const Pins& pins) {
   const AxisSet folded = folded_axes(region);
-  const bool is_short = region.points(folded).constant() <= kRowsWorthSplitting;
+  const bool is_short = count_points(region, folded) <= kRowsWorthSplitting;
   if (is_short && !folds_fastest(region)) return 1;
   // On a card with no multiprocessor nothing is narrowed to fill it, which is the parts' job.
   Target single = target;
   single.multiprocessors = 0;
-  int64_t blocks = 1;
   const Schedule schedule = choose_schedule(Family::Column, region, single, pins).schedule;
-  for (const Span& span : spans_of(region, schedule)) {
-    if (span.walk != Walk::Blocks) continue;
-    blocks *= ceil_div(region.points(span.axes).constant(), span.share.elements());
-  }
+  const int64_t blocks = count_tiles(region, spans_of(region, schedule), Walk::Blocks);
   if (schedule.ring.is_buffered()) {
     return choose_parts(region, folded, blocks, target, resident_blocks(region, target, schedule));
   }
@@ -255,14 +274,17 @@ int count_parts(const Region& region, const Target& target, const Pins& pins) {
   if (parts == 1 || folds_fastest(region) || schedule.realign == Realign::Skew) return parts;
   // A block's columns run on from one part into the next, so none is left half empty.
   const int64_t tile = int64_t{schedule.threads[0]} * *schedule.group;
-  const int64_t filled = parts * blocks * tile / region.points(~folded).constant();
+  const int64_t filled = parts * blocks * tile / count_points(region, ~folded);
   return useful_parts(region, folded, std::min<int64_t>(filled, kMaxSplit / kMaxAccessBytes));
 }
 
 std::optional<Split> split(const Region& region, const Target& target, const Pins& pins) {
   const AxisSet folded = folded_axes(region);
   if (has_scan_along(region, folded)) return std::nullopt;
-  return split_in_phases(kColumnFamily, region, folded, target, pins, count_parts);
+  if (auto phases = split_in_phases(kColumnFamily, region, folded, target, pins, count_parts)) {
+    return phases;
+  }
+  return Split{folded, count_parts(region, target, pins)};
 }
 
 // The results also cross the block through shared memory.
@@ -277,7 +299,12 @@ Kernel program(const Region& region, const Schedule& schedule) {
 
 }  // namespace
 
-const FamilyRules kColumnFamily = {decline,  choose,  program, split,
-                                   spans_of, carried, nullptr, resident};
+const FamilyRules kColumnFamily = {.decline = decline,
+                                   .choose = choose,
+                                   .program = program,
+                                   .split = split,
+                                   .spans = spans_of,
+                                   .carried = carried,
+                                   .resident = resident};
 
 }  // namespace wf

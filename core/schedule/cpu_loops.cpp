@@ -8,6 +8,7 @@
 #include "core/region/dependence.h"
 #include "core/schedule/cpu_split.h"
 #include "core/schedule/family.h"
+#include "core/schedule/measures.h"
 #include "core/schedule/tile_program.h"
 
 namespace wf {
@@ -34,27 +35,16 @@ constexpr int64_t kEnoughRows = 16;
 // About 10 us of work.
 constexpr int64_t kFewestPointsInPart = 32 << 10;
 
-AxisSet folded_axes(const Region& region) {
-  const std::vector<AxisSet> sets = region.reduced_sets();
-  return sets.empty() ? 0 : sets[0];
-}
-
-bool folds_fastest(const Region& region) {
-  return (folded_axes(region) & region.fastest_axis()) != 0;
-}
-
-int64_t count_of(const Region& region, AxisSet axes) { return region.points(axes).constant(); }
-
 // The length of a lone axis changes with the batch, and must cause no compile.
 int lanes_for(const Region& region) {
   if (region.axes.size() < 2) return region.axes.empty() ? 1 : kMaxLanes;
-  return covering(count_of(region, region.fastest_axis()), kMaxLanes);
+  return covering(count_points(region, region.fastest_axis()), kMaxLanes);
 }
 
 // The most vectors, up to `most`, whose tiles hang over the fastest axis by a quarter or less.
 int vectors_for(const Region& region, int vector, int most) {
   if (region.axes.size() < 2) return most;
-  const int64_t vectors = ceil_div(count_of(region, region.fastest_axis()), vector);
+  const int64_t vectors = ceil_div(count_points(region, region.fastest_axis()), vector);
   while (ceil_div(vectors, most) * most * 3 > vectors * 4) most /= 2;
   return most;
 }
@@ -90,15 +80,15 @@ Choice choose(const Region& region, const Target& /*target*/, const Pins& pins) 
   const AxisSet folded = folded_axes(region);
   int unroll = 1;
   if (kFamily == Family::Transpose) {
-    unroll = covering(count_of(region, axis_bit(*turned_axis(region))), kMaxLanes);
+    unroll = covering(count_points(region, axis_bit(*turned_axis(region))), kMaxLanes);
   } else if (kFamily == Family::Row) {
     unroll = vectors_for(region, schedule.vector, kRowUnroll);
   } else if (kFamily == Family::Column) {
     unroll = kColumnUnroll;
     schedule.group = pins.group.value_or(vectors_for(region, schedule.vector, kColumnGroup));
   } else if (kFamily == Family::General) {
-    schedule.vector = pins.vector.value_or(covering(count_of(region, ~folded), kMaxLanes));
-    unroll = covering(count_of(region, folded), kGeneralUnroll);
+    schedule.vector = pins.vector.value_or(covering(count_points(region, ~folded), kMaxLanes));
+    unroll = covering(count_points(region, folded), kGeneralUnroll);
   }
   schedule.unroll = pins.unroll.value_or(unroll);
   return {schedule, {}};

@@ -9,6 +9,7 @@
 #include "core/region/dependence.h"
 #include "core/schedule/cpu_split.h"
 #include "core/schedule/family.h"
+#include "core/schedule/measures.h"
 #include "core/schedule/tile_program.h"
 
 namespace wf {
@@ -67,7 +68,7 @@ std::optional<std::string> decline(const Region& region, const Target& /*target*
 
 // Halves `side` while that still covers the axes. Few sides come of it, and so few kernels.
 int fitted(const Region& region, AxisSet axes, int side, int least) {
-  while (side / 2 >= std::max<int64_t>(region.points(axes).constant(), least)) side /= 2;
+  while (side / 2 >= std::max<int64_t>(count_points(region, axes), least)) side /= 2;
   return side;
 }
 
@@ -75,7 +76,7 @@ Choice choose(const Region& region, const Target& /*target*/, const Pins& pins) 
   const auto [rows, columns] = *sides_of(region);
   MatmulTile tile = {fitted(region, rows, kLargestTile.rows, 3),
                      fitted(region, std::bit_floor(columns), kLargestTile.columns, 1),
-                     fitted(region, region.reduced_sets()[0], kLargestTile.depth, 1)};
+                     fitted(region, folded_axes(region), kLargestTile.depth, 1)};
   while (tile.rows > 3 && std::ssize(region.nodes) * tile.rows * tile.columns > kMostElements) {
     tile.rows /= 2;
   }
@@ -95,7 +96,7 @@ Choice choose(const Region& region, const Target& /*target*/, const Pins& pins) 
 std::vector<Span> spans_of(const Region& region, const Schedule& schedule) {
   const auto [rows, columns] = *sides_of(region);
   const AxisSet lanes = std::bit_floor(columns);
-  const AxisSet folded = region.reduced_sets()[0];
+  const AxisSet folded = folded_axes(region);
   const MatmulTile tile = *schedule.tile;
   return {{lanes, "col", {schedule.vector, 1, tile.columns / schedule.vector}, Walk::Blocks},
           {folded, "depth", {.registers = tile.depth}, Walk::Loop},

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/region/dependence.h"
+#include "core/schedule/measures.h"
 #include "core/schedule/schedule.h"
 
 namespace wf {
@@ -15,21 +16,17 @@ constexpr int64_t kMostSteps = 1024;
 
 std::optional<Split> split_on_cpu(const Region& region, const std::vector<Span>& spans,
                                   SplitWorth worth) {
-  const std::vector<AxisSet> sets = region.reduced_sets();
-  if (sets.empty() || sets[0] == 0 || has_scan_along(region, sets[0])) return std::nullopt;
-  int64_t blocks = 1;
-  int64_t steps = 1;
-  for (const Span& span : spans) {
-    (span.walk == Walk::Loop ? steps : blocks) *=
-        ceil_div(region.points(span.axes).constant(), span.share.elements());
-  }
-  const int64_t points = region.points(region.all_axes()).constant() / blocks;
+  const AxisSet folded = folded_axes(region);
+  if (folded == 0 || has_scan_along(region, folded)) return std::nullopt;
+  const int64_t blocks = count_tiles(region, spans, Walk::Blocks);
+  const int64_t steps = count_tiles(region, spans, Walk::Loop);
+  const int64_t points = count_points(region) / blocks;
   const int64_t for_threads =
       blocks >= worth.enough_blocks
           ? 1
           : std::min(kWantedCpuBlocks / blocks, points / worth.fewest_points);
   const int64_t parts = std::max(for_threads, ceil_div(steps, kMostSteps));
-  return Split{sets[0], useful_parts(region, sets[0], std::min<int64_t>(parts, kMaxSplit))};
+  return Split{folded, useful_parts(region, folded, std::min<int64_t>(parts, kMaxSplit))};
 }
 
 }  // namespace wf

@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 
 #include "core/error.h"
-#include "core/region/dependence.h"
 #include "core/schedule/fixed_schedule.h"
+#include "core/schedule/measures.h"
 #include "core/schedule/vectors.h"
 
 namespace wf {
@@ -86,34 +85,6 @@ std::optional<Family> best_family(const Region& region, const Target& target) {
   return std::nullopt;
 }
 
-int covering(int64_t count, int most) {
-  return static_cast<int>(std::bit_ceil(static_cast<uint64_t>(std::min<int64_t>(count, most))));
-}
-
-std::vector<const Access*> streamed_loads(const Region& region) {
-  std::vector<const Access*> loads = region.loads();
-  std::erase_if(loads, [&](const Access* load) {
-    return region.axes_of(load->address) != region.all_axes();
-  });
-  return loads;
-}
-
-int words_per_vector(const Region& region, const std::vector<const Access*>& loads, int vector) {
-  int words = 0;
-  for (const Access* load : loads) {
-    words += std::max(1, vector * element_bytes(region, *load) / 4);
-  }
-  return std::max({words, vector / 2, 1});
-}
-
-int words_per_result(const Region& region, AxisSet axes) {
-  int words = 0;
-  for (const RegionNode& node : region.nodes) {
-    if (is_fold(node) && folded_by(node) == axes) words += std::max(1, size_of(node.dtype) / 4);
-  }
-  return words;
-}
-
 int choose_cluster(const Target& target, const Pins& pins, int fallback) {
   if (pins.cluster > target.max_cluster) {
     fail(ErrorCode::Schedule,
@@ -138,30 +109,24 @@ Exchange choose_exchange(const Region& region, const Pins& pins) {
 
 int choose_parts(const Region& region, AxisSet axes, int64_t blocks, const Target& target,
                  int each) {
-  int64_t point_bytes = 0;
-  for (const Access* load : streamed_loads(region)) {
-    point_bytes += element_bytes(region, *load);
-  }
   // What is computed from no memory takes time too.
-  point_bytes = std::max<int64_t>(point_bytes, 1);
-  const int64_t elements = region.points(region.all_axes()).constant() / blocks;
-  if (elements <= kBytesWorthSplitting / point_bytes) return 1;
+  const int bytes = std::max(point_bytes(region, streamed_loads(region)), 1);
+  const int64_t elements = count_points(region) / blocks;
+  if (elements <= kBytesWorthSplitting / bytes) return 1;
   const int64_t room = int64_t{each} * target.multiprocessors / blocks;
-  return useful_parts(region, axes, std::min(room, elements / (kFewestBytesInPart / point_bytes)));
+  return useful_parts(region, axes, std::min(room, elements / (kFewestBytesInPart / bytes)));
 }
 
-Split split_in_phases(const FamilyRules& rules, const Region& region, AxisSet axes,
-                      const Target& target, const Pins& pins,
-                      int (*count_parts)(const Region&, const Target&, const Pins&)) {
-  if (const int phases = choose_phases(region, axes, pins); phases > 1) {
-    Split split{.axes = axes, .parts = phases, .takes_turns = true};
-    const Region partial = partial_region(region, split);
-    if (rules.choose(partial, target, pins).schedule.realign != Realign::None) {
-      split.parts *= count_parts(partial, target, pins);
-      return split;
-    }
-  }
-  return {axes, count_parts(region, target, pins)};
+std::optional<Split> split_in_phases(const FamilyRules& rules, const Region& region, AxisSet axes,
+                                     const Target& target, const Pins& pins,
+                                     int (*count_parts)(const Region&, const Target&,
+                                                        const Pins&)) {
+  Split split{.axes = axes, .parts = choose_phases(region, axes, pins), .takes_turns = true};
+  if (split.parts == 1) return std::nullopt;
+  const Region partial = partial_region(region, split);
+  if (rules.choose(partial, target, pins).schedule.realign == Realign::None) return std::nullopt;
+  split.parts *= count_parts(partial, target, pins);
+  return split;
 }
 
 }  // namespace wf

@@ -35,21 +35,21 @@ struct FamilyRules {
   // The heuristic. It honours every pin that the family has a use for, or throws. Rings are
   // filled in afterwards (see rings.h).
   Choice (*choose)(const Region& region, const Target& target, const Pins& pins);
-  // The tile-level kernel for a canonical region.
+  // The tile-level kernel for a canonical region. That has variables for sizes, as may the region
+  // that `spans`, `carried` and `resident` get. For the other rules every size is a constant.
   Kernel (*program)(const Region& region, const Schedule& schedule);
   // How the region's reductions are best spread over blocks, if they can be. One part is no split.
   // `choose` then gets the partial region, with the number of parts as a pin.
   std::optional<Split> (*split)(const Region& region, const Target& target,
                                 const Pins& pins) = nullptr;
-  // Those of its tiling, if its loads can be buffered.
+  // Those of its tiling, if its loads can be buffered, and what takes room beside their rings.
   std::vector<Span> (*spans)(const Region& region, const Schedule& schedule) = nullptr;
   Carried (*carried)(const Region& region, const Schedule& schedule) = nullptr;
   // Whether it would have too few loads in flight without a ring.
   bool (*starves)(const Region& region, const Target& target, const Schedule& schedule) = nullptr;
-  // The blocks that must fit on a multiprocessor without a ring, if its split counts on that.
+  // The blocks that must fit on a multiprocessor without a ring, or 0 to leave that to ptxas.
   int (*resident)(const Region& region, const Target& target, const Schedule& schedule) = nullptr;
-  // Whether `choose` fills in the keys of its ring too. Such a block has a multiprocessor to
-  // itself.
+  // Whether `choose` fills in the keys of its ring too. Its block then fills a multiprocessor.
   bool chooses_ring = false;
   // Adds pins for what must be chosen with the whole region in view. `split` and `choose` get them.
   Pins (*settle)(const Region& region, const Target& target, const Pins& pins) = nullptr;
@@ -85,19 +85,6 @@ std::optional<Family> best_family(const Region& region, const Target& target);
 // The axis along which a tensor runs that strides along the region's fastest, if there is one.
 std::optional<size_t> turned_axis(const Region& region);
 
-// The least power of two that covers `count`, up to `most`.
-int covering(int64_t count, int most);
-
-// The loads that vary along every axis. The others repeat, so they come from the cache and do not
-// count towards the bytes in flight.
-std::vector<const Access*> streamed_loads(const Region& region);
-
-// Registers that one vector of each of these loads takes. Computing needs some even without loads.
-int words_per_vector(const Region& region, const std::vector<const Access*>& loads, int vector);
-
-// Registers that one result of each reduction or scan over exactly `axes` takes.
-int words_per_result(const Region& region, AxisSet axes);
-
 // The pinned cluster, which the target must allow, or else `fallback`.
 int choose_cluster(const Target& target, const Pins& pins, int fallback);
 
@@ -109,11 +96,10 @@ Exchange choose_exchange(const Region& region, const Pins& pins);
 int choose_parts(const Region& region, AxisSet axes, int64_t blocks, const Target& target,
                  int each = kBlocksForEachMultiprocessor);
 
-// The split of `axes` into as many parts as `count_parts` wants. Where it gives the family wider
-// vectors, they take turns, and `count_parts` is asked how far to cut up each of the fewest that
-// do.
-Split split_in_phases(const FamilyRules& rules, const Region& region, AxisSet axes,
-                      const Target& target, const Pins& pins,
-                      int (*count_parts)(const Region&, const Target&, const Pins&));
+// The split of `axes` into parts that take turns, if that gives the family wider vectors. It starts
+// from the fewest that do, and `count_parts` is asked how far to cut up each of those.
+std::optional<Split> split_in_phases(const FamilyRules& rules, const Region& region, AxisSet axes,
+                                     const Target& target, const Pins& pins,
+                                     int (*count_parts)(const Region&, const Target&, const Pins&));
 
 }  // namespace wf

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/region/dependence.h"
+#include "core/schedule/measures.h"
 #include "core/schedule/rows.h"
 #include "core/schedule/vectors.h"
 
@@ -31,9 +32,7 @@ constexpr int kMostSerialVector = 4;  // a step's terms are in registers all at 
 // the same.
 constexpr int kCpuSerialUnroll = 2;
 
-AxisSet folded_axis(const Region& region) { return region.reduced_sets()[0]; }
-
-int64_t length_of(const Region& region) { return region.points(folded_axis(region)).constant(); }
+int64_t length_of(const Region& region) { return count_points(region, folded_axes(region)); }
 
 Pins pins_for_cpu(const Region& region) {
   if (region.order == FoldOrder::Products) return {};  // a tile's depth follows from the length
@@ -49,7 +48,7 @@ Pins pins_for_rows(const Region& region) {
     return {.threads = {{kRowThreads, 1, 1}}, .vector = vector, .unroll = kRowUnroll, .cluster = 1};
   }
   const Arrangement row =
-      Rows(region, {folded_axis(region)}).best(vector, 1, kRowUnroll, {}).value();
+      Rows(region, {folded_axes(region)}).best(vector, 1, kRowUnroll, {}).value();
   return {.threads = block_for(static_cast<int>(row.width), kFewestThreads, {}),
           .vector = vector,
           .unroll = row.vectors * rows_for_each_thread(row, kRowUnroll),
@@ -74,7 +73,7 @@ std::optional<Family> fixed_family(const Region& region, const Target& target) {
 }
 
 std::optional<Split> fixed_split(const Region& region) {
-  const AxisSet folded = folded_axis(region);
+  const AxisSet folded = folded_axes(region);
   if (region.order == FoldOrder::Products || has_scan_along(region, folded)) return std::nullopt;
   const auto [longest, part] = region.order == FoldOrder::Lanes ? kLanesLengths : kSerialLengths;
   if (length_of(region) <= longest) return std::nullopt;
@@ -85,7 +84,7 @@ std::optional<Split> fixed_split(const Region& region) {
 Pins fixed_pins(const Region& region, const Target& target) {
   if (target.is_cpu()) return pins_for_cpu(region);
   if (region.order == FoldOrder::Lanes) return pins_for_rows(region);
-  const int vector = choose_vector(region, region.all_axes() & ~folded_axis(region), {});
+  const int vector = choose_vector(region, region.all_axes() & ~folded_axes(region), {});
   return {.vector = std::min(vector, kMostSerialVector), .unroll = kSerialUnroll};
 }
 

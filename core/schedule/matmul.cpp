@@ -9,15 +9,16 @@
 #include "core/schedule/contraction.h"
 #include "core/schedule/family.h"
 #include "core/schedule/matmul_cost.h"
+#include "core/schedule/matmul_pins.h"
 #include "core/schedule/matmul_program.h"
 #include "core/schedule/matmul_registers.h"
 #include "core/schedule/matmul_shortlist.h"
+#include "core/schedule/measures.h"
 #include "core/schedule/rings.h"
 
 namespace wf {
 namespace {
 
-constexpr int kFragmentVector = 2;
 // Below this many results in a plane, the smallest tile would be nearly all padding.
 constexpr int64_t kFewestResults = 128;
 // Without the tensor cores, a tile's padding takes real time.
@@ -64,17 +65,16 @@ bool suits_groups(const Contraction& whole, const Target& target) {
 }
 
 MatmulProblem problem_of(const Region& region, const Contraction& whole) {
-  const auto points = [&](AxisSet axes) { return region.points(axes).constant(); };
   const std::vector<AxisSet> axes = node_axes(region);
   int64_t operations = 0;
   for (size_t id = 0; id < axes.size(); ++id) {
     const bool is_applied = std::holds_alternative<Apply>(region.nodes[id].value);
     operations += is_applied && (axes[id] & whole.depth) == 0 ? 1 : 0;
   }
-  return {points(whole.rows),
-          points(whole.columns),
-          points(whole.depth),
-          points(whole.planes),
+  return {count_points(region, whole.rows),
+          count_points(region, whole.columns),
+          count_points(region, whole.depth),
+          count_points(region, whole.planes),
           static_cast<int>(whole.products.size()),
           whole.count_factors(&Contraction::Product::a),
           whole.count_factors(&Contraction::Product::b),
@@ -115,8 +115,7 @@ class Chooser {
         whole_(std::get<Contraction>(contraction_of(region))),
         problem_(problem_of(region, whole_)) {
     problem_.by_warps = !suits_groups(whole_, target) || pins.ring.load == LoadKind::CpAsync;
-    check_pins();
-    if (problem_.by_warps) check_pins_for_warps();
+    check_matmul_pins(pins, problem_);
   }
 
   // With the tile, ping-pong and the split. If the split is pinned, the tile is left for its parts.
@@ -159,7 +158,7 @@ class Chooser {
              .ping_pong = cut.ping_pong},
             {.vector = kBulkAlignment / problem_.element_bytes,
              .also_along = whole_.depth | whole_.columns | (has_transposed_rows ? whole_.rows : 0),
-             .grain = region_.points(region_.all_axes()).constant() / steps,
+             .grain = count_points(region_) / steps,
              // A part's strides follow from the counts of rows and of parts.
              .shares_numbers = pins_.split.value_or(1) == 1}};
   }
@@ -245,7 +244,7 @@ class Chooser {
 
   bool may_choose_ping_pong() const {
     return !pins_.ping_pong && !problem_.by_warps && problem_.element_bytes == 2 &&
-           problem_.operations >= kFewestOperationsToHide && pinned_groups() != 1 &&
+           problem_.operations >= kFewestOperationsToHide && pinned_groups(pins_) != 1 &&
            pins_.ring.buffering != Buffering::Pipelined && !pins_.ring.tail &&
            !pins_.ring.slot_release;
   }
@@ -258,69 +257,10 @@ class Chooser {
            !epilogue_room(region_, whole_, cut.tile, crew).fits;
   }
 
-  void check_pins() const {
-    const auto expect = [](bool holds, const Pins& given, std::string_view instead) {
-      if (holds) return;
-      fail(ErrorCode::Schedule,
-           "schedule: the matmul family cannot take {}; try {}, or pin only other kernels, by "
-           "their numbers",
-           words_of(given)[0], instead);
-    };
-    const RingKeys& ring = pins_.ring;
-    expect(pins_.vector.value_or(kFragmentVector) == kFragmentVector, {.vector = pins_.vector},
-           "vector=2");
-    expect(pins_.unroll.value_or(1) == 1, {.unroll = pins_.unroll}, "unroll=1");
-    expect(ring.buffering != Buffering::None, {.ring = {.buffering = ring.buffering}},
-           "buffering=pipelined");
-    const bool may_copy = ring.load == LoadKind::CpAsync && problem_.element_bytes > 1;
-    expect(may_copy || ring.load.value_or(LoadKind::Tma) == LoadKind::Tma,
-           {.ring = {.load = ring.load}},
-           problem_.by_warps && problem_.element_bytes > 1 ? "load=cp_async" : "load=tma");
-    expect(ring.cache_in_registers != true, {.ring = {.cache_in_registers = true}},
-           "cache_in_registers=false");
-    expect(ring.specialize_on.value_or(ThreadAxis::X) == ThreadAxis::X,
-           {.ring = {.specialize_on = ring.specialize_on}}, "specialize_on=x");
-    const int threads = pins_.threads ? (*pins_.threads)[0] : 0;
-    expect(!pins_.threads ||
-               (threads == thread_count(*pins_.threads) && threads % kWarpGroupSize == 0 &&
-                threads <= kMaxComputeGroups * kWarpGroupSize),
-           {.threads = pins_.threads}, "threads=128 or 256");
-    if (pins_.threads && ring.compute_groups && threads != ring.groups() * kWarpGroupSize) {
-      fail(ErrorCode::Schedule, "schedule: a product's compute_groups={} have {} threads, not {}",
-           ring.groups(), ring.groups() * kWarpGroupSize, threads);
-    }
-    if (pins_.ping_pong == true &&
-        (ring.buffering == Buffering::Pipelined || pinned_groups() == 1)) {
-      fail(ErrorCode::Schedule,
-           "schedule: ping_pong applies only with buffering=warp_specialized and compute_groups=2");
-    }
-    if (pins_.cluster > 1 && ring.slot_release == SlotRelease::BlockSync) {
-      fail(ErrorCode::Schedule,
-           "schedule: the blocks of a cluster fill each other's slots; try slot_release=mbarrier");
-    }
-  }
-
-  void check_pins_for_warps() const {
-    const RingKeys& ring = pins_.ring;
-    if (ring.load != LoadKind::Tma && !ring.is_specialized() && !ring.slot_release &&
-        !ring.issuers && pins_.cluster.value_or(1) == 1 && pins_.ping_pong != true) {
-      return;
-    }
-    fail(ErrorCode::Schedule,
-         "schedule: a product has roles, issuers, mbarriers and clusters only with load=tma. That "
-         "needs sm_90a, and narrow factors with a base and up to four strides that are positive "
-         "multiples of 16 bytes; try load=cp_async, buffering=pipelined");
-  }
-
-  std::optional<int> pinned_groups() const {
-    return pins_.threads ? thread_count(*pins_.threads) / kWarpGroupSize
-                         : pins_.ring.compute_groups;
-  }
-
   int groups_of(const MatmulCut& cut) const {
     // A warp that loads its own fragments does better with two sets of rows than with one.
     const int rows_for_two = (problem_.by_warps ? 4 : 2) * kMmaRows;
-    return pinned_groups().value_or(
+    return pinned_groups(pins_).value_or(
         cut.ping_pong || as_multiplied(cut.tile).rows % rows_for_two == 0 ? 2 : 1);
   }
 
@@ -381,8 +321,7 @@ class Chooser {
     }
     ring.cache_in_registers = false;
     if (!ring.issuers && !problem_.by_warps) ring.issuers = {0};
-    ring.blocks = ring.blocks.value_or(
-        std::max(1, multiprocessors_for(target_, cut.cluster) / cut.cluster) * cut.cluster);
+    ring.blocks = ring.blocks.value_or(persistent_blocks(target_, cut.cluster, 1));
     if (ring.is_specialized()) {
       ring.prefetch = ring.prefetch.value_or(*ring.stages - 1);
       ring.specialize_on = ThreadAxis::X;

@@ -38,6 +38,8 @@ class Placement {
   TileAxes axes_of(const Access& placed) const;
   TileAxes axes_covering(AxisSet set) const;
   Layout layout_of(TileAxes axes) const;
+  Layout layout_of_node(NodeId id) const { return layout_of(traits_[id].axes); }
+  int64_t registers_of(NodeId id) const { return layout_of_node(id).count(Unit::Register); }
 
  private:
   TileAxes axes_of(const Guard& guard, const Index& index = 0) const;

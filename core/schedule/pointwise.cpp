@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/schedule/family.h"
+#include "core/schedule/measures.h"
 #include "core/schedule/rings.h"
 #include "core/schedule/tile_program.h"
 #include "core/schedule/vectors.h"
@@ -63,10 +64,7 @@ Leeway leeway_of(const Region& region, const Pins& pins) {
 }
 
 int unroll_for_loads(const Region& region, int vector, int wanted_bytes) {
-  int bytes = 0;
-  for (const Access* load : streamed_loads(region)) {
-    bytes += vector * element_bytes(region, *load);
-  }
+  const int bytes = vector * point_bytes(region, streamed_loads(region));
   const bool gathers = std::ranges::count(region.lookups, region.all_axes(), &Lookup::axes) > 0;
   return std::clamp((gathers ? kGatherBytes : wanted_bytes) / std::max(bytes, vector), 1,
                     kMostUnroll);
@@ -74,12 +72,12 @@ int unroll_for_loads(const Region& region, int vector, int wanted_bytes) {
 
 int choose_unroll(const Region& region, const Target& target, const Schedule& schedule,
                   bool buffered) {
-  const int64_t points = region.points(region.all_axes()).constant();
+  const int64_t points = count_points(region);
   const int64_t sweep = int64_t{thread_count(schedule.threads)} * schedule.vector;
   int unroll =
       unroll_for_loads(region, schedule.vector, buffered ? kBufferedLoadBytes : kLoadBytes);
   if (const AxisSet repeating = repeating_axes(region, schedule)) {
-    const int64_t rows = region.points(repeating).constant();
+    const int64_t rows = count_points(region, repeating);
     if (points / rows < sweep) return 1;
     unroll = static_cast<int>(std::min<int64_t>(rows, std::max(unroll, kRowsForEachTable)));
   }
@@ -112,6 +110,7 @@ Kernel program(const Region& region, const Schedule& schedule) {
 
 }  // namespace
 
-const FamilyRules kPointwiseFamily = {decline, choose, program, nullptr, spans_of};
+const FamilyRules kPointwiseFamily = {
+    .decline = decline, .choose = choose, .program = program, .spans = spans_of};
 
 }  // namespace wf

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "core/error.h"
+#include "core/schedule/measures.h"
 #include "core/schedule/vectors.h"
 
 namespace wf {
@@ -51,18 +52,12 @@ int elements_for(const Region& region, int bytes) {
   return fewest;
 }
 
-int64_t point_bytes(const Region& region) {
-  int64_t bytes = 0;
-  for (const Access* load : ring_loads(region)) bytes += element_bytes(region, *load);
-  return bytes;
-}
-
 int64_t slot_bytes(const Region& region, const Schedule& schedule) {
   int64_t points = 1;
   for (const Span& span : gpu_rules_of(schedule.family).spans(region, schedule)) {
     points *= span.share.elements() / span.share.cluster;
   }
-  return points * point_bytes(region);
+  return points * point_bytes(region, ring_loads(region));
 }
 
 Carried carried_by(const Region& region, const Schedule& schedule) {
@@ -194,10 +189,8 @@ void complete(Schedule& schedule, const Region& region, const Target& target,
     ++*ring.stages;
   }
   ring.prefetch = ring.prefetch.value_or(*ring.stages - 1);
-
-  const int cluster = schedule.cluster.value_or(1);
-  ring.blocks = ring.blocks.value_or(
-      std::max(1, resident * multiprocessors_for(target, cluster) / cluster) * cluster);
+  ring.blocks =
+      ring.blocks.value_or(persistent_blocks(target, schedule.cluster.value_or(1), resident));
 }
 
 void check_grid(const Schedule& schedule) {
@@ -222,6 +215,40 @@ void check_hardware(const Schedule& schedule, const Target& target) {
          cluster);
   }
   check_grid(schedule);
+}
+
+// The pins, with the kind of buffering that they imply.
+RingKeys ring_asked_by(const Pins& pins) {
+  RingKeys ring = pins.ring;
+  if (!ring.buffering) {
+    ring.buffering = asks_for_roles(ring) ? Buffering::WarpSpecialized : Buffering::Pipelined;
+  }
+  check_combination(ring);
+  if (pins.threads && thread_count(*pins.threads) % (ring.groups() * kWarpSize) != 0) {
+    fail(ErrorCode::Schedule,
+         "schedule: compute_groups={} needs whole warps in each, and there are {} threads; try "
+         "threads=256",
+         ring.groups(), thread_count(*pins.threads));
+  }
+  return ring;
+}
+
+Buffering choose_buffering(const Schedule& schedule) {
+  const bool is_small = schedule.threads[0] == thread_count(schedule.threads) &&
+                        schedule.threads[0] <= kMostThreadsToSpecialize && schedule.cluster <= 1;
+  return is_small ? Buffering::WarpSpecialized : Buffering::Pipelined;
+}
+
+// The kind of buffering is left to the family, unless a pin implies one.
+Choice choose_with_own_ring(const FamilyRules& rules, const Region& region, const Target& target,
+                            Pins pins) {
+  RingKeys& ring = pins.ring;
+  if (!ring.buffering && asks_for_pipeline(ring)) ring.buffering = Buffering::Pipelined;
+  if (!ring.buffering && asks_for_roles(ring)) ring.buffering = Buffering::WarpSpecialized;
+  if (ring.buffering != Buffering::None) check_combination(ring);
+  Choice choice = rules.choose(region, target, pins);
+  check_grid(choice.schedule);
+  return choice;
 }
 
 }  // namespace
@@ -262,39 +289,16 @@ std::optional<std::string> why_unbuffered(Family family, const Region& region, c
 
 Choice choose_schedule(Family family, const Region& region, const Target& target, Pins pins) {
   const FamilyRules& rules = rules_of(family, target);
-  if (rules.chooses_ring) {
-    if (!pins.ring.buffering && asks_for_pipeline(pins.ring))
-      pins.ring.buffering = Buffering::Pipelined;
-    if (!pins.ring.buffering && asks_for_roles(pins.ring))
-      pins.ring.buffering = Buffering::WarpSpecialized;
-    if (pins.ring.buffering != Buffering::None) check_combination(pins.ring);
-    Choice choice = rules.choose(region, target, pins);
-    check_grid(choice.schedule);
-    return choice;
-  }
-  const bool may_choose = !asks_for_ring(pins.ring);
-  if (why_unbuffered(family, region, target, pins)) {
-    pins.ring = {};
-  } else if (!may_choose) {
-    if (!pins.ring.buffering) {
-      pins.ring.buffering =
-          asks_for_roles(pins.ring) ? Buffering::WarpSpecialized : Buffering::Pipelined;
-    }
-    check_combination(pins.ring);
-    if (pins.threads && thread_count(*pins.threads) % (pins.ring.groups() * kWarpSize) != 0) {
-      fail(ErrorCode::Schedule,
-           "schedule: compute_groups={} needs whole warps in each, and there are {} threads; try "
-           "threads=256",
-           pins.ring.groups(), thread_count(*pins.threads));
-    }
+  if (rules.chooses_ring) return choose_with_own_ring(rules, region, target, std::move(pins));
+  const bool is_asked = asks_for_ring(pins.ring);
+  if (is_asked) {
+    pins.ring = why_unbuffered(family, region, target, pins) ? RingKeys{} : ring_asked_by(pins);
   }
   Choice choice = rules.choose(region, target, pins);
   Schedule& schedule = choice.schedule;
-  if (!pins.ring.buffering && !pins.ring.load && !pins.lookahead && may_choose &&
+  if (!is_asked && !pins.ring.buffering && !pins.ring.load && !pins.lookahead &&
       gains_from_ring(region, target, schedule)) {
-    const bool is_small = schedule.threads[0] == thread_count(schedule.threads) &&
-                          schedule.threads[0] <= kMostThreadsToSpecialize && schedule.cluster <= 1;
-    pins.ring.buffering = is_small ? Buffering::WarpSpecialized : Buffering::Pipelined;
+    pins.ring.buffering = choose_buffering(schedule);
   }
   schedule.ring = pins.ring;
   if (!pins.ring.is_buffered()) return choice;
@@ -324,8 +328,14 @@ int resident_blocks(const Region& region, const Target& target, const Schedule& 
   return static_cast<int>(std::clamp<int64_t>(fitting, 1, kBlocksForEachMultiprocessor));
 }
 
+int persistent_blocks(const Target& target, int cluster, int resident) {
+  return std::max(1, resident * multiprocessors_for(target, cluster) / cluster) * cluster;
+}
+
 int64_t least_ring_bytes(const Region& region, const RingKeys& pins, int64_t points) {
-  return pins.is_buffered() ? fewest_stages(pins) * points * point_bytes(region) + kSpareBytes : 0;
+  return pins.is_buffered()
+             ? fewest_stages(pins) * points * point_bytes(region, ring_loads(region)) + kSpareBytes
+             : 0;
 }
 
 int most_compute_threads(const RingKeys& keys) {

@@ -28,6 +28,9 @@ Choice choose_schedule(Family family, const Region& region, const Target& target
 // the region may be canonical.
 int resident_blocks(const Region& region, const Target& target, const Schedule& schedule);
 
+// As many persistent blocks as the card runs at once, in whole clusters.
+int persistent_blocks(const Target& target, int cluster, int resident);
+
 // The least shared memory that the pinned rings take, if each step has that many points.
 int64_t least_ring_bytes(const Region& region, const RingKeys& pins, int64_t points);
 

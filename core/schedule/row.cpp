@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "core/region/dependence.h"
+#include "core/schedule/measures.h"
 #include "core/schedule/rings.h"
 #include "core/schedule/rows.h"
 #include "core/schedule/staging.h"
@@ -54,6 +55,10 @@ Rows rows_of(const Region& region, const Schedule& schedule) {
   return {region, region.reduced_sets(), schedule};
 }
 
+Rows rows_of(const Region& region, const Vectors& vectors) {
+  return {region, region.reduced_sets(), slack_of(vectors.realign, vectors.width)};
+}
+
 Vectors vectors_for(const Region& region, const Pins& pins) {
   const Rows rows = rows_of(region);
   return choose_vectors(region, rows.innermost(), rows.leeway(), pins);
@@ -76,7 +81,7 @@ bool reduces_everything(const Region& region, const Rows& rows) {
 // The blocks in whose registers a row could wait, or 0 if it should not or cannot.
 int cluster_for_registers(const Region& region, const Target& target, const Vectors& vectors) {
   const int vector = vectors.width;
-  const Rows rows(region, region.reduced_sets(), slack_of(vectors.realign, vector));
+  const Rows rows = rows_of(region, vectors);
   const int cluster = rows.cluster_to_hold(target, vector, rows.held_words(vector));
   if (rows.nested()) return cluster;
   const bool needless = cluster > 1 && stashed_loads(region).empty();
@@ -96,7 +101,7 @@ std::optional<std::string> decline(const Region& region, const Target& target) {
 std::optional<Split> split(const Region& region, const Target& target, const Pins& pins) {
   const Rows rows = rows_of(region);
   if (rows.nested() || has_scan_along(region, rows.axes())) return std::nullopt;
-  const int64_t count = region.points(region.all_axes() & ~rows.axes()).constant();
+  const int64_t count = count_points(region, ~rows.axes());
   const int parts = choose_parts(region, rows.axes(), count * pins.cluster.value_or(1), target);
   const bool stays_whole = parts == 1 ||
                            pins.resident.value_or(Resident::Reread) != Resident::Reread ||
@@ -120,7 +125,7 @@ int best_cluster(const Region& region, const Rows& rows, const Target& target,
                  const Vectors& vectors, int holding) {
   if (holding == 0 || rows.nested() || stashed_loads(region).empty()) return holding;
   const int64_t words = row_words(rows, vectors.width);
-  const int64_t count = region.points(region.all_axes() & ~rows.axes()).constant();
+  const int64_t count = count_points(region, ~rows.axes());
   if (words >= kFewestWordsToSpread && count * target.max_cluster <= target.multiprocessors) {
     return target.max_cluster;
   }
@@ -133,7 +138,7 @@ int best_cluster(const Region& region, const Rows& rows, const Target& target,
 std::optional<Choice> in_registers(const Region& region, const Rows& rows, const Target& target,
                                    Schedule schedule, Pins pins) {
   int ideal = ideal_unroll(region, schedule.vector);
-  const int64_t threads = region.points(region.all_axes()).constant() / schedule.vector / ideal;
+  const int64_t threads = count_points(region) / schedule.vector / ideal;
   if (threads < int64_t{kBusyThreads} * target.multiprocessors) ideal = kUnrollForFewRows;
   const int64_t words = row_words(rows, schedule.vector) / *schedule.cluster / kClusterThreads;
   if (schedule.cluster > 1 && !rows.nested() && !pins.threads && !pins.unroll &&
@@ -164,10 +169,10 @@ int64_t in_whole_steps(const Rows& rows, const Schedule& schedule) {
 
 int64_t stash_bytes(const Region& region, const Schedule& schedule) {
   if (schedule.resident != Resident::Shared) return 0;
-  int64_t element_bytes = 0;
-  for (const NodeId id : stashed_loads(region)) element_bytes += size_of(region.nodes[id].dtype);
+  int64_t bytes = 0;
+  for (const NodeId id : stashed_loads(region)) bytes += size_of(region.nodes[id].dtype);
   return in_whole_steps(rows_of(region, schedule), schedule) / *schedule.cluster *
-         schedule.ring.groups() * element_bytes;
+         schedule.ring.groups() * bytes;
 }
 
 std::optional<Choice> in_shared(const Region& region, const Rows& rows, const Target& target,
@@ -200,16 +205,38 @@ std::optional<Choice> in_shared(const Region& region, const Rows& rows, const Ta
        bytes(), rows.length(), *schedule.cluster, target.architecture, target.shared_bytes);
 }
 
+// The parts of a row change with its length, and are read once.
+bool is_part(const Pins& pins) { return pins.split.value_or(1) > 1; }
+
+// Whether the pins let as many blocks share a row as `holding`, which have the registers for it.
+bool may_share(const Pins& pins, int holding) {
+  return !pins.ring.is_buffered() && pins.cluster.value_or(kMaxCluster) >= holding;
+}
+
+bool should_hold(const Region& region, const Rows& rows, const Target& target, Realign realign,
+                 int holding, const Pins& pins) {
+  const int64_t ring_bytes =
+      least_ring_bytes(region, pins.ring, rows.length() * pins.ring.groups());
+  if (holding == 0 || is_part(pins) || ring_bytes > target.shared_bytes) return false;
+  // Much work on a long row spills. Cross-entropy over 128256 takes 1.54 x copy in registers on an
+  // H200, and 1.39 in shared memory, where a skewed row is slower.
+  return holding == 1 ||
+         (may_share(pins, holding) && (is_light(region) || realign == Realign::Skew));
+}
+
+bool should_stash(const Region& region, const Rows& rows, const Pins& pins) {
+  if (pins.resident) return pins.resident == Resident::Shared;
+  return !is_part(pins) && !reduces_everything(region, rows) && !stashed_loads(region).empty();
+}
+
+// Registers if they suit, or else shared memory, or else a second read.
 Choice choose_residence(const Region& region, const Target& target, const Vectors& vectors,
                         const Pins& pins) {
   const int vector = vectors.width;
-  const Rows rows(region, region.reduced_sets(), slack_of(vectors.realign, vector));
+  const Rows rows = rows_of(region, vectors);
   const int holding = cluster_for_registers(region, target, vectors);
-  // The parts of a row change with its length, and are read once.
-  const bool is_part = pins.split.value_or(1) > 1;
-  const bool must_hold = rows.nested() || pins.resident == Resident::Registers;
-  const bool is_free = !pins.ring.is_buffered() && pins.cluster.value_or(kMaxCluster) >= holding;
-  const int wanted = is_free ? best_cluster(region, rows, target, vectors, holding) : holding;
+  const int wanted =
+      may_share(pins, holding) ? best_cluster(region, rows, target, vectors, holding) : holding;
   Schedule schedule{.family = Family::Row,
                     .vector = vector,
                     .cluster = choose_cluster(target, pins, std::max(wanted, 1)),
@@ -217,16 +244,10 @@ Choice choose_residence(const Region& region, const Target& target, const Vector
                     .realign = vectors.realign};
 
   const bool may_hold = pins.resident.value_or(Resident::Registers) == Resident::Registers;
-  const bool has_room = least_ring_bytes(region, pins.ring, rows.length() * pins.ring.groups()) <=
-                        target.shared_bytes;
-  // Much work on a long row spills. Cross-entropy over 128256 takes 1.54 x copy in registers on an
-  // H200, and 1.39 in shared memory, where a skewed row is slower.
-  const bool suits_cluster = is_free && (is_light(region) || vectors.realign == Realign::Skew);
-  const bool should_hold = !is_part && has_room && (holding == 1 || (holding > 1 && suits_cluster));
-  if (may_hold && (must_hold || should_hold)) {
-    if (std::optional<Choice> choice = in_registers(region, rows, target, schedule, pins)) {
-      return *choice;
-    }
+  const bool must_hold = rows.nested() || pins.resident == Resident::Registers;
+  if (may_hold &&
+      (must_hold || should_hold(region, rows, target, vectors.realign, holding, pins))) {
+    if (auto choice = in_registers(region, rows, target, schedule, pins)) return *choice;
   }
   if (rows.nested()) {
     rows.refuse_to_hold("resident=registers, as nested reductions are,", vector, *schedule.cluster,
@@ -239,11 +260,8 @@ Choice choose_residence(const Region& region, const Target& target, const Vector
 
   schedule.cluster = pins.cluster.value_or(1);
   schedule.unroll = pins.unroll.value_or(ideal_unroll(region, vector));
-  const bool should_stash =
-      !is_part && !reduces_everything(region, rows) && !stashed_loads(region).empty();
-  if (pins.resident ? pins.resident == Resident::Shared : should_stash) {
-    if (std::optional<Choice> choice = in_shared(region, rows, target, schedule, pins))
-      return *choice;
+  if (should_stash(region, rows, pins)) {
+    if (auto choice = in_shared(region, rows, target, schedule, pins)) return *choice;
   }
   schedule.resident = Resident::Reread;
   schedule.threads = pins.threads.value_or(BlockShape{kLargeBlock, 1, 1});
@@ -259,8 +277,7 @@ int choose_lookahead(const Region& region, const Target& target, const Schedule&
   const int64_t in_flight = int64_t{blocks} * threads * schedule.unroll;
   const bool pays = schedule.resident == Resident::Registers && schedule.vector == 1 &&
                     schedule.cluster == 1 && schedule.unroll <= kMostPrefetchedElements &&
-                    element_bytes(region, *region.accesses()[0]) < 4 &&
-                    region.points(region.all_axes()).constant() >= 4 * in_flight;
+                    main_element_bytes(region) < 4 && count_points(region) >= 4 * in_flight;
   return pays ? blocks : 0;
 }
 
@@ -319,7 +336,12 @@ Kernel program(const Region& region, const Schedule& schedule) {
 
 }  // namespace
 
-const FamilyRules kRowFamily = {decline,  choose,  program, split,
-                                spans_of, carried, nullptr, resident};
+const FamilyRules kRowFamily = {.decline = decline,
+                                .choose = choose,
+                                .program = program,
+                                .split = split,
+                                .spans = spans_of,
+                                .carried = carried,
+                                .resident = resident};
 
 }  // namespace wf

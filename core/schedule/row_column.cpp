@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/region/dependence.h"
+#include "core/schedule/measures.h"
 #include "core/schedule/rings.h"
 #include "core/schedule/rows.h"
 #include "core/schedule/tile_program.h"
@@ -120,6 +121,11 @@ Rows rows_of(const Region& region, const Folds& folds, const Vectors& vectors) {
   return {region, folds.rows, slack_of(vectors.realign, vectors.width)};
 }
 
+// How a row lies over the block's threads.
+Arrangement arrangement_of(const Region& region, const Schedule& schedule) {
+  return Rows(region, sort_folds(region)->rows, schedule).under(schedule);
+}
+
 int cluster_to_hold(const Region& region, const Target& target, const Folds& folds,
                     const Vectors& vectors) {
   const int words = held_words(region, folds, vectors.width);
@@ -150,7 +156,7 @@ std::optional<Split> cut_rows(const Region& region, const Target& target, const 
       folds_rows_in_turn(region, rows)) {
     return std::nullopt;
   }
-  const int64_t fewest = ceil_div(region.points(rows).constant(), kLongestPiece);
+  const int64_t fewest = ceil_div(count_points(region, rows), kLongestPiece);
   const int64_t wanted =
       std::max<int64_t>(fewest, kPiecesOnMultiprocessor * target.multiprocessors);
   if (wanted > kMaxSplit) return std::nullopt;
@@ -168,7 +174,7 @@ std::optional<std::string> decline(const Region& region, const Target& target) {
     return "its rows need what its columns give";
   }
   const AxisSet matrix = folds->columns | folds->rows.back();
-  if (matrix != region.all_axes() && region.points(matrix).constant() < kSmallestMatrix) {
+  if (matrix != region.all_axes() && count_points(region, matrix) < kSmallestMatrix) {
     return "its matrices are too small for a block each";
   }
   if (!holds_rows(region, target, *folds) && !cut_rows(region, target, *folds)) {
@@ -182,8 +188,7 @@ Carried carried(const Region& region, const Schedule& schedule) {
       schedule.unroll * total_words(region, sort_folds(region)->columns, schedule.vector);
   // Threads that take different rows add up their totals through shared memory.
   const int threads = thread_count(schedule.threads);
-  const bool exchanges =
-      Rows(region, sort_folds(region)->rows, schedule).under(schedule).width < threads;
+  const bool exchanges = arrangement_of(region, schedule).width < threads;
   return {exchanges ? int64_t{4} * words * threads : 0, words};
 }
 
@@ -211,8 +216,8 @@ bool has_few_loads(const Region& region, const Target& target, Schedule schedule
 }
 
 bool takes_one_row(const Region& region, const Schedule& schedule) {
-  const Rows rows(region, sort_folds(region)->rows, schedule);
-  return rows.under(schedule).width == thread_count(schedule.threads) && schedule.group == 1;
+  return arrangement_of(region, schedule).width == thread_count(schedule.threads) &&
+         schedule.group == 1;
 }
 
 // One thread would issue a copy for each of several rows that are not one run.
@@ -234,7 +239,7 @@ int choose_lookahead(const Region& region, const Target& target, Schedule schedu
 }
 
 int ideal_vectors(const Region& region, const Folds& folds, int vector, int cluster) {
-  const bool is_narrow = vector * element_bytes(region, *region.accesses()[0]) < kMaxAccessBytes;
+  const bool is_narrow = vector * main_element_bytes(region) < kMaxAccessBytes;
   if (!is_narrow && cluster == 1) return kIdealVectors;
   const int wanted = is_narrow ? kIdealElements / vector : kIdealVectorsInCluster;
   return std::max(kIdealVectors,
@@ -248,7 +253,7 @@ Choice choose(const Region& region, const Target& target, const Pins& pins) {
   const int vector = vectors.width;
   const int holding = cluster_to_hold(region, target, folds, vectors);
   const int cluster = choose_cluster(target, pins, holding == 0 ? target.max_cluster : holding);
-  const int bytes = vector * element_bytes(region, *region.accesses()[0]);
+  const int bytes = vector * main_element_bytes(region);
   const int natural = ideal_vectors(region, folds, vector, cluster);
   const std::optional<Arrangement> best =
       rows.best(vector, cluster, pins.unroll.value_or(natural), pins,
@@ -284,37 +289,44 @@ int resident(const Region& region, const Target& target, const Schedule& schedul
 }
 
 // As many parts as the card runs at once, so that each block writes its totals only once.
-int count_parts(const Region& region, const Target& target, const Pins& pins) {
+int parts_under(const Schedule& schedule, const Region& region, const Target& target) {
   const Folds folds = *sort_folds(region);
-  const Schedule schedule = choose_schedule(Family::RowColumn, region, target, pins).schedule;
-  const int64_t others = region.points(~folds.columns & ~folds.rows.back()).constant();
+  const int64_t others = count_points(region, ~folds.columns & ~folds.rows.back());
   Target usable = target;
   usable.multiprocessors = multiprocessors_for(target, *schedule.cluster);
   const int64_t blocks = others * *schedule.cluster;
   const int parts = choose_parts(region, folds.columns, blocks, usable,
                                  blocks_on_multiprocessor(region, target, schedule));
-  const int64_t matrix = region.points(folds.columns | folds.rows.back()).constant();
-  if (matrix < kFewestElementsToSplit || region.points(folds.columns).constant() < kFewestParts) {
+  const int64_t matrix = count_points(region, folds.columns | folds.rows.back());
+  if (matrix < kFewestElementsToSplit || count_points(region, folds.columns) < kFewestParts) {
     return parts;
   }
   const int64_t fewest = std::min<int64_t>(kFewestParts, usable.multiprocessors / blocks);
   return std::max(parts, useful_parts(region, folds.columns, fewest));
 }
 
+int count_parts(const Region& region, const Target& target, const Pins& pins) {
+  return parts_under(choose_schedule(Family::RowColumn, region, target, pins).schedule, region,
+                     target);
+}
+
 std::optional<Split> split(const Region& region, const Target& target, const Pins& pins) {
   const Folds folds = *sort_folds(region);
   if (!holds_rows(region, target, folds)) return cut_rows(region, target, folds);
-  Split split = split_in_phases(kRowColumnFamily, region, folds.columns, target, pins, count_parts);
-  if (split.takes_turns) return split;
-  // Blocks that go through memory side by side are 1% to 6% faster on an H100. Clusters are not.
+  if (auto phases =
+          split_in_phases(kRowColumnFamily, region, folds.columns, target, pins, count_parts)) {
+    return phases;
+  }
   const Schedule schedule = choose_schedule(Family::RowColumn, region, target, pins).schedule;
-  split.takes_turns = schedule.cluster == 1 && takes_one_row(region, schedule);
-  return split;
+  // Blocks that go through memory side by side are 1% to 6% faster on an H100. Clusters are not.
+  return Split{.axes = folds.columns,
+               .parts = parts_under(schedule, region, target),
+               .takes_turns = schedule.cluster == 1 && takes_one_row(region, schedule)};
 }
 
 std::vector<Span> spans_of(const Region& region, const Schedule& schedule) {
   const Folds folds = *sort_folds(region);
-  Arrangement arrangement = Rows(region, folds.rows, schedule).under(schedule);
+  Arrangement arrangement = arrangement_of(region, schedule);
   const Share rows{1, thread_count(schedule.threads) / arrangement.width, *schedule.group};
   std::vector<Span> spans = std::move(arrangement.spans);
   spans.push_back({folds.columns, "row", rows, Walk::Loop});
@@ -329,7 +341,13 @@ Kernel program(const Region& region, const Schedule& schedule) {
 
 }  // namespace
 
-const FamilyRules kRowColumnFamily = {decline,  choose,  program, split,
-                                      spans_of, carried, starves, resident};
+const FamilyRules kRowColumnFamily = {.decline = decline,
+                                      .choose = choose,
+                                      .program = program,
+                                      .split = split,
+                                      .spans = spans_of,
+                                      .carried = carried,
+                                      .starves = starves,
+                                      .resident = resident};
 
 }  // namespace wf

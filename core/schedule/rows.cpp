@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "core/error.h"
+#include "core/schedule/measures.h"
 #include "core/schedule/rings.h"
 
 namespace wf {

@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "core/region/dependence.h"
 #include "core/schedule/detours.h"
+#include "core/schedule/measures.h"
 #include "core/schedule/rings.h"
 
 namespace wf {
@@ -36,8 +37,7 @@ bool is_one_run(const Region& region, const Access& access) {
 }
 
 int ideal_elements(const Region& region) {
-  int bytes = 0;
-  for (const Access* load : streamed_loads(region)) bytes += element_bytes(region, *load);
+  const int bytes = point_bytes(region, streamed_loads(region));
   return std::clamp(kIdealBytes / std::max(bytes, 1), kFewestElements, kMostElements);
 }
 
@@ -46,7 +46,7 @@ int ideal_elements(const Region& region) {
 // and 1.00 staged.
 bool wastes_lanes(const Region& region, const Rows& rows, const Pins& pins) {
   if (pins.realign || pins.vector || asks_for_ring(pins.ring)) return false;
-  if (element_bytes(region, *region.accesses()[0]) >= 4) return false;
+  if (main_element_bytes(region) >= 4) return false;
   const int64_t vectors = rows.length() / choose_vector(region, rows.innermost(), {});
   return std::ranges::count_if(region.nodes, is_fold) > 1 &&
          2 * covering(vectors, kWarpSize / 2) >= 3 * vectors;
@@ -104,10 +104,8 @@ std::optional<Choice> choose_staging(const Region& region, const Rows& rows, con
                           .realign = Realign::Staged};
 
   const int64_t tile = int64_t{thread_count(threads)} * vector * schedule.unroll;
-  int64_t shared_bytes = 0;
-  for (const Access* run : runs) shared_bytes += tile * element_bytes(region, *run);
-  const bool fills_card =
-      region.points(region.all_axes()).constant() / tile >= target.multiprocessors;
+  const int64_t shared_bytes = tile * point_bytes(region, runs);
+  const bool fills_card = count_points(region) / tile >= target.multiprocessors;
   const bool pays = lanes <= (is_wasteful ? 2 : 1) * kMostLanes && fills_card &&
                     shared_bytes <= target.shared_bytes / kBlocksForEachMultiprocessor;
   if (!is_pinned && !pays) return std::nullopt;

@@ -9,6 +9,10 @@ class Strided {
  public:
   Strided(const Region& region, const Access& access);
 
+  // Both are taken at the region's first point.
+  Index offset() const;
+  Index stride(const Axis& axis) const;
+
   AxisSet dense_axes() const;
   // Whether the strides say all that there is to say of it.
   bool is_whole() const;
@@ -18,8 +22,6 @@ class Strided {
   bool has_pairs(AxisSet line) const;
 
  private:
-  Index offset() const;
-  Index stride(const Axis& axis) const;
   bool are_lines_aligned(AxisSet line, int bytes) const;
 
   const Region& region_;

@@ -2,16 +2,15 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "core/error.h"
 #include "core/match.h"
 #include "core/region/dependence.h"
 #include "core/schedule/carry_over.h"
-#include "core/schedule/lookahead.h"
 #include "core/schedule/placement.h"
 #include "core/schedule/tile_folds.h"
-#include "core/schedule/windows.h"
+#include "core/schedule/tile_memory.h"
+#include "core/schedule/walk_nodes.h"
 
 namespace wf {
 namespace {
@@ -61,9 +60,8 @@ class TileWriter {
         tiling_(tiling),
         placed_(region, tiling),
         builder_(declare_parameters(region, tiling)),
-        tiles_(region.nodes.size(), kNoTile) {
-    for (const NodeId id : stashed) stashes_[id] = kNoTile;
-  }
+        tiles_(region.nodes.size(), kNoTile),
+        memory_(region, tiling, placed_, builder_, stashed) {}
 
   Kernel run() {
     for (const auto& [pass, work] : deal_out_work()) {
@@ -75,7 +73,7 @@ class TileWriter {
 
   Kernel run_after(const FoldWriter& write_folds) {
     for (const auto& [id, tile] : write_folds(builder_)) tiles_[id] = tile;
-    stores_windows_ = true;
+    memory_.give_stores_windows();
     Work work;
     for (const Store& store : region_.stores) work.stores.push_back(&store);
     run_phases(work);
@@ -111,8 +109,6 @@ class TileWriter {
   }
 
   DType dtype_of(NodeId id) const { return region_.nodes[id].dtype; }
-  Layout layout_of(NodeId id) const { return placed_.layout_of(placed_[id].axes); }
-  int64_t registers_of(NodeId id) const { return layout_of(id).count(Unit::Register); }
 
   int latest(const std::vector<NodeId>& nodes, int Placement::Traits::* time) const {
     int when = 0;
@@ -148,11 +144,11 @@ class TileWriter {
   }
 
   void run_loop(const Work& work) {
-    const std::vector<BufferId> outside = tiles_;
+    const NodeTiles outside = tiles_;
     builder_.open_loop(
         {.variable = tiling_.loop->variable, .extent = tiling_.loop->extent, .ring = tiling_.ring});
     run_phases(work);
-    stash_tiles();
+    memory_.stash(tiles_);
     builder_.close_loop();
     tiles_ = outside;
 
@@ -182,12 +178,15 @@ class TileWriter {
     if (!moment) {
       const RunningFold& fold = running_folds_.try_emplace(id, builder_, shape, op).first->second;
       if (!tiling_.multiplies) return fold.take(tiles_[operand]);
-      std::vector<BufferId> factors = inputs_of(id);
-      for (int& each : factors) each = masked(builder_, shape_of(each, axes), op, tiles_[each]);
+      std::vector<BufferId> factors;
+      for (const NodeId each : inputs_of(id)) {
+        factors.push_back(masked(builder_, shape_of(each, axes), op, tiles_[each]));
+      }
       return fold.take_products(factors[0], factors[1]);
     }
     const std::optional<NodeId> mask = moment->mask;
-    running_moments_.try_emplace(id, builder_, shape, *moment, mask ? layout_of(*mask) : Layout{})
+    running_moments_
+        .try_emplace(id, builder_, shape, *moment, mask ? placed_.layout_of_node(*mask) : Layout{})
         .first->second.take(tiles_[moment->x], mask ? std::optional(tiles_[*mask]) : std::nullopt);
   }
 
@@ -219,7 +218,7 @@ class TileWriter {
     }
     load_early(needed);
     for (int phase = 0; phase <= last; ++phase) {
-      const bool may_carry = phase < std::min(last, kMostPhasesToRepeat) && tiling_.threads > 1;
+      const bool may_carry = phase < std::min(last, kMostPhasesToRepeat) && !tiling_.is_for_cpu();
       run_phase(phases[phase],
                 may_carry ? to_carry(std::span(phases).subspan(phase)) : std::vector<NodeId>());
     }
@@ -241,8 +240,8 @@ class TileWriter {
     std::erase_if(nodes, [&](NodeId id) {
       const Load* load = node_as<Load>(id);
       if (load == nullptr || placed_[id].phase > 0) return true;
-      const bool is_small = tiling_.threads > 1 && placed_[id].round == 0 &&
-                            registers_of(id) * size_of(dtype_of(id)) <= kMostEarlyBytes &&
+      const bool is_small = !tiling_.is_for_cpu() && placed_[id].round == 0 &&
+                            placed_.registers_of(id) * size_of(dtype_of(id)) <= kMostEarlyBytes &&
                             !region_.anchor;
       return per_tile != 0 && (region_.axes_of(load->access.address) & per_tile) == 0 && !is_small;
     });
@@ -262,7 +261,7 @@ class TileWriter {
     std::ranges::copy(carried, std::back_inserter(wanted));
     compute(wanted);
 
-    for (const Store* store : work.stores) store_tile(*store);
+    for (const Store* store : work.stores) memory_.store(*store, tiles_);
     for (const NodeId id : work.folds) take_step(id);
     std::map<NodeId, BufferId> operands;
     for (const NodeId id : reductions) {
@@ -274,7 +273,8 @@ class TileWriter {
       const bool kept =
           placed_[id].phase >= kMostPhasesToRepeat || std::ranges::count(carried, id) > 0 ||
           (size_of(dtype_of(id)) < 4 && std::ranges::count(work.stores, id, &Store::value) > 0);
-      if (!kept && registers_of(id) == tiling_.layout.count(Unit::Register)) tiles_[id] = kNoTile;
+      if (!kept && placed_.registers_of(id) == tiling_.layout.count(Unit::Register))
+        tiles_[id] = kNoTile;
     }
     reduce(operands);
   }
@@ -293,7 +293,7 @@ class TileWriter {
   void reduce(const std::map<NodeId, BufferId>& operands) {
     Reduce all;
     for (const auto& [id, operand] : operands) {
-      tiles_[id] = builder_.kernel().add_tile("folded", dtype_of(id), layout_of(id));
+      tiles_[id] = builder_.kernel().add_tile("folded", dtype_of(id), placed_.layout_of_node(id));
       all.folds.push_back({tiles_[id], operand, node_as<Reduction>(id)->op});
     }
     if (!all.folds.empty()) builder_.emit(std::move(all));
@@ -303,13 +303,12 @@ class TileWriter {
 
   // The nodes without a tile among those wanted and on the way to them, in order.
   std::vector<NodeId> missing(const std::vector<NodeId>& wanted) const {
-    std::set<NodeId, std::greater<>> seen(wanted.begin(), wanted.end());
     std::vector<NodeId> nodes;
-    for (const NodeId id : seen) {
-      if (tiles_[id] != kNoTile) continue;
+    walk_nodes_back(region_, wanted, [&](NodeId id) {
+      if (tiles_[id] != kNoTile) return false;
       nodes.push_back(id);
-      for (const NodeId need : region_.needs_of(region_.nodes[id])) seen.insert(need);
-    }
+      return true;
+    });
     std::ranges::reverse(nodes);
     return nodes;
   }
@@ -331,7 +330,7 @@ class TileWriter {
     }
     for (const auto& [number, round] : rounds) {
       for (const NodeId id : round.started) {
-        tiles_[id] = node_as<Load>(id) ? load_tile(id) : scan_tile(id);
+        tiles_[id] = node_as<Load>(id) ? memory_.load(id, tiles_) : scan_tile(id);
       }
       map_tiles(round.awaited);
     }
@@ -345,7 +344,7 @@ class TileWriter {
     for (const NodeId id : wanted) roots[id] = id;
     for (auto& [id, root] : roots) {
       if (tiles_[id] != kNoTile) continue;
-      if (registers_of(id) < registers_of(root)) root = id;
+      if (placed_.registers_of(id) < placed_.registers_of(root)) root = id;
       for (const NodeId operand : operands_of(region_.nodes[id])) {
         if (node_as<Literal>(operand) || node_as<ScalarArgument>(operand)) continue;
         const auto [entry, added] = roots.try_emplace(operand, root);
@@ -357,7 +356,7 @@ class TileWriter {
       if (tiles_[entry->first] == kNoTile) bodies[entry->second].push_back(entry->first);
     }
     for (const auto& [root, nodes] : bodies) {
-      tiles_[root] = builder_.compute("tile", dtype_of(root), layout_of(root),
+      tiles_[root] = builder_.compute("tile", dtype_of(root), placed_.layout_of_node(root),
                                       std::bind_front(&TileWriter::write_nodes, this, nodes));
       mapped_.push_back(root);
     }
@@ -370,7 +369,7 @@ class TileWriter {
       locals[id] = local;
     };
     for (const NodeId id : nodes) {
-      for (Binding& binding : bind(region_.lookups_in(region_.nodes[id]))) {
+      for (Binding& binding : bindings_of(region_.lookups_in(region_.nodes[id]), tiles_)) {
         body.bind(std::move(binding));
       }
       for (const NodeId operand : operands_of(region_.nodes[id])) {
@@ -397,14 +396,6 @@ class TileWriter {
         [&](const auto&) -> Expression { fail(ErrorCode::Internal, "%{} has no tile", id); });
   }
 
-  std::vector<Binding> bind(const std::vector<const Lookup*>& lookups) const {
-    std::vector<Binding> bindings;
-    bindings.reserve(lookups.size());
-    for (const Lookup* lookup : lookups)
-      bindings.push_back({lookup->variable, tiles_[lookup->node]});
-    return bindings;
-  }
-
   BufferId scan_tile(NodeId id) {
     const auto& [op, operand, axis] = *node_as<Scan>(id);
     const FoldShape shape = shape_of(id, axis);
@@ -414,78 +405,15 @@ class TileWriter {
     return scan(builder_, shape, op, terms, tiling_.loops_over(axis));
   }
 
-  // Memory ------------------------------------------------------------------------------------
-
-  BufferId load_tile(NodeId id) {
-    const Layout layout = layout_of(id);
-    const BufferId tile = builder_.kernel().add_tile("loaded", dtype_of(id), layout);
-    const auto stash = stashes_.find(id);
-    if (stash != stashes_.end() && stash->second != kNoTile) {
-      builder_.emit(Copy{tile, stash->second, tiling_.place_in_stash(layout)});
-      return tile;
-    }
-    const Access& wanted = node_as<Load>(id)->access;
-    const Access access = placed_.place(wanted);
-    Copy copy{tile, access.tensor, access.address, access.guard, bind(region_.lookups_in(access))};
-    copy.streams = tiling_.ring && copy.bindings.empty() && streams(wanted, layout);
-    if (copy.streams) copy.window = window_of(region_, tiling_, wanted);
-    copy.lookahead = lookahead_of(region_, tiling_, wanted);
-    builder_.emit(std::move(copy));
-    // Replicas would share their places in a stash, and what they load is in the cache.
-    if (stash != stashes_.end() && !has_replicas(layout)) unstashed_.push_back(id);
-    return tile;
-  }
-
-  bool has_replicas(const Layout& layout) const {
-    return layout.size() / layout.count(Unit::Register) < tiling_.threads;
-  }
-
-  // A replica's load of a tensor that is updated in place must end before the barrier that lets the
-  // first replica store, so it cannot run ahead.
-  bool streams(const Access& load, const Layout& layout) const {
-    const AxisSet stepped = tiling_.stepped_axes();
-    const auto overwrites = [&](const Store& store) { return store.access.tensor == load.tensor; };
-    return (region_.axes_of(load.address) & stepped) == stepped &&
-           (!has_replicas(layout) || std::ranges::none_of(region_.stores, overwrites));
-  }
-
-  // It comes after the step's other work, so that no load waits behind it.
-  void stash_tiles() {
-    Kernel& kernel = builder_.kernel();
-    for (const NodeId id : std::exchange(unstashed_, {})) {
-      const Index address = tiling_.place_in_stash(layout_of(id));
-      stashes_[id] = kernel.add_shared("stash", dtype_of(id), address.range().high + 1);
-      kernel.buffers.back().sharing = Sharing::Private;
-      builder_.emit(Copy{stashes_[id], tiles_[id], address});
-    }
-  }
-
-  void store_tile(const Store& store) {
-    const Access access = placed_.place(store);
-    TileAxes axes = placed_[store.value].axes | placed_.axes_of(access);
-    // Equal values that go to one place are each added.
-    if (store.combine == Combine::Add) axes |= placed_.axes_covering(store.axes);
-    const BufferId tile = spread(builder_, tiles_[store.value], placed_.layout_of(axes));
-    Copy copy{access.tensor, tile, access.address, access.guard, bind(region_.lookups_in(access)),
-              store.combine};
-    copy.lookahead = lookahead_of(region_, tiling_, store.access);
-    if (stores_windows_ && copy.bindings.empty() && store.access.guard.always()) {
-      copy.window = window_of(region_, tiling_, store.access);
-    }
-    builder_.emit(std::move(copy));
-  }
-
   const Region& region_;
   const Tiling& tiling_;
   const Placement placed_;
   TileBuilder builder_;
-  std::vector<BufferId> tiles_;
+  NodeTiles tiles_;
+  TileMemory memory_;
   std::vector<NodeId> mapped_;  // the nodes whose tiles a Map has made in this phase
   std::map<NodeId, RunningFold> running_folds_;
   std::map<NodeId, RunningMoment> running_moments_;
-  std::map<NodeId, BufferId> stashes_;  // in shared memory, once a pass has filled them
-  std::vector<NodeId> unstashed_;       // loaded in this pass for the first time
-  bool stores_windows_ = false;
 };
 
 }  // namespace

@@ -11,10 +11,10 @@ namespace wf {
 
 // The tile statements that compute a region under a tiling.
 //
-// Reductions within a tile cut it into phases. Between phases only loaded, narrow stored and small
-// tiles are kept, and the rest is computed again from them. Reductions along the tiling's loop cut
-// it into passes, each of which runs the loop and loads again: the `stashed` loads from shared
-// memory, where their first pass leaves them.
+// Reductions within a tile cut it into phases. Between phases loaded, narrow stored and small tiles
+// are kept, with those that carry_over.h picks, and the rest is computed again from them.
+// Reductions along the tiling's loop cut it into passes, each of which runs the loop and loads
+// again: the `stashed` loads from shared memory, where their first pass leaves them.
 Kernel tile_program(const Region& region, const Tiling& tiling,
                     std::span<const NodeId> stashed = {});
 

@@ -46,6 +46,10 @@ Index lay_out(const Span& span, bool has_ring, Layout& layout, std::vector<Index
 
 }  // namespace
 
+int64_t count_tiles(const Region& region, const std::vector<Span>& spans, Walk walk) {
+  return product(tile_counts(region, spans, walk)).constant();
+}
+
 Index Tiling::grid() { return Index::variable("grid", {1, Kernel::kMaxBlocks}); }
 
 Tiling::Tiling(const Region& region, const std::vector<Span>& wanted, std::optional<RingPlan> plan)

@@ -31,6 +31,9 @@ struct Span {
   Walk walk;
 };
 
+// How many tiles lie along the spans that are walked so, in a region of constant sizes.
+int64_t count_tiles(const Region& region, const std::vector<Span>& spans, Walk walk);
+
 struct Tiling {
   // The spans are listed fastest first and cover every axis. Only the first has a vector, and at
   // most one has a cluster. Those that are a Loop share one. With a ring the blocks are persistent:
@@ -64,9 +67,10 @@ struct Tiling {
   // The axes along which one tile differs from the next.
   AxisSet stepped_axes() const;
   bool loops_over(AxisSet axes) const { return loop && (loop->axes & axes) != 0; }
+  bool is_for_cpu() const { return threads == 1; }
   // Whether it counts the SIMD lanes of a CPU, which keep totals of their own as threads do.
   bool is_simd(const Digit& digit) const {
-    return threads == 1 && !spans.empty() && spans[0].share.vector > 1 && digit == layout.digits[0];
+    return is_for_cpu() && !spans.empty() && spans[0].share.vector > 1 && digit == layout.digits[0];
   }
   // Where a tile's elements lie in an array that has a block's share of it for each step of the
   // loop.
@@ -74,8 +78,8 @@ struct Tiling {
 
   std::vector<Placed> spans;
   Layout layout;
-  Substitution
-      coordinates;   // each axis of the region, from the block, the loop and the tile's axes
+  // Each axis of the region, from the block, the loop and the tile's axes.
+  Substitution coordinates;
   Index blocks = 1;  // if each took one tile
   int cluster = 1;
   int64_t threads = 1;  // of the whole cluster

@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "core/schedule/detours.h"
 #include "core/schedule/family.h"
+#include "core/schedule/measures.h"
 #include "core/schedule/tile_program.h"
 #include "core/schedule/vectors.h"
 
@@ -34,12 +35,9 @@ bool runs_along(const Region& region, const Access& access, size_t axis) {
 
 int64_t shared_bytes(const Region& region, int vector) {
   const size_t axis = *turned_axis(region);
-  int64_t bytes = 0;
-  for (const Access* access : region.accesses()) {
-    if (!runs_along(region, *access, axis)) continue;
-    bytes += size_of(region.tensors[access->tensor].dtype);
-  }
-  return bytes * side_for(vector) * side_for(vector);
+  std::vector<const Access*> turned = region.accesses();
+  std::erase_if(turned, [&](const Access* access) { return !runs_along(region, *access, axis); });
+  return int64_t{point_bytes(region, turned)} * side_for(vector) * side_for(vector);
 }
 
 std::optional<std::string> decline(const Region& region, const Target& target) {

@@ -8,6 +8,7 @@
 #include "core/kernel/buffer.h"
 #include "core/kernel/vector_width.h"
 #include "core/region/dependence.h"
+#include "core/schedule/measures.h"
 #include "core/schedule/rings.h"
 
 namespace wf {
@@ -51,7 +52,7 @@ bool moves_along(const Region& region, const Access& access, int vector, AxisSet
     if (lookup->axes & axes) return false;
   }
   const Index step = Index::counter("v", vector);
-  const Index whole = Index::counter("vectors", ceil_div(region.points(axes).constant(), vector));
+  const Index whole = Index::counter("vectors", ceil_div(count_points(region, axes), vector));
   const bool falls = access.address.coefficient(region.axes.back().variable) == -1;
   const Index position = whole * vector + (falls ? vector - 1 - step : step) - skew;
   const Index address = substitute(access.address, region.coordinates(axes, position));
@@ -80,8 +81,7 @@ bool rows_are_independent(const Region& region, AxisSet rows) {
 // The widest that leaves time to load the weights, but no less than is wide enough.
 std::optional<int> affordable_vector(const Region& region) {
   const std::vector<const Access*> large = large_accesses(region);
-  int streamed = 0;
-  for (const Access* access : large) streamed += element_bytes(region, *access);
+  const int streamed = point_bytes(region, large);
   int weights = 0;
   for (const Access* load : region.loads()) {
     const bool is_along = (region.axes_of(load->address) & region.fastest_axis()) != 0;
@@ -159,26 +159,15 @@ class Realigner {
 // The vector that realigning should give, if it is pinned or might pay.
 std::optional<int> vector_to_realign(const Region& region, AxisSet axes, const Pins& pins) {
   if (pins.realign.value_or(Realign::None) != Realign::None) {
-    return pins.vector.value_or(widest_vector(region, *region.accesses()[0]));
+    return pins.vector.value_or(kMaxAccessBytes / main_element_bytes(region));
   }
   return wants_realigning(region, axes, pins) ? affordable_vector(region) : std::nullopt;
 }
 
 }  // namespace
 
-int element_bytes(const Region& region, const Access& access) {
-  return size_of(region.tensors[access.tensor].dtype);
-}
-
 bool moves_vectors(const Region& region, const Access& access, int vector) {
   return moves_along(region, access, vector, region.fastest_axis());
-}
-
-std::vector<const Access*> large_accesses(const Region& region) {
-  std::vector<const Access*> accesses = region.accesses();
-  const int64_t least = region.bytes(*accesses[0]) / 2;
-  std::erase_if(accesses, [&](const Access* access) { return region.bytes(*access) < least; });
-  return accesses;
 }
 
 int choose_vector(const Region& region, AxisSet axes, std::optional<int> pin) {
@@ -210,7 +199,7 @@ int choose_vector(const Region& region, AxisSet axes, std::optional<int> pin) {
 bool wants_realigning(const Region& region, AxisSet axes, const Pins& pins) {
   if (pins.realign || pins.vector || asks_for_ring(pins.ring)) return false;
   if (region.axes.empty() || adds_atomically(region)) return false;
-  const int bytes = element_bytes(region, *region.accesses()[0]);
+  const int bytes = main_element_bytes(region);
   return choose_vector(region, axes, {}) * bytes < kWideEnoughBytes;
 }
 
@@ -232,7 +221,7 @@ Vectors choose_vectors(const Region& region, AxisSet axes, Leeway leeway, const 
     if (pinned != Realign::Skew) found = realigner.flat(leeway.flat);
     if (!found && pinned != Realign::Flat && leeway.skews) found = realigner.skewed();
     if (found && found->realign == Realign::Skew && !pins.vector && region.axes.size() > 1) {
-      const int fewest = kWideEnoughBytes / element_bytes(region, *region.accesses()[0]);
+      const int fewest = kWideEnoughBytes / main_element_bytes(region);
       found->width = std::min(found->width, std::max(kMostSkewedElements, fewest));
     }
     if (found) return *found;

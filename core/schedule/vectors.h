@@ -12,17 +12,12 @@
 
 namespace wf {
 
-int element_bytes(const Region& region, const Access& access);
-
 // Whether `access` can move whole vectors, in as few pieces as their size allows.
 bool moves_vectors(const Region& region, const Access& access, int vector);
 
 // The vector for the span `axes`: the pinned one, or else what suits the largest access. It is 1
 // unless the span holds the fastest axis.
 int choose_vector(const Region& region, AxisSet axes, std::optional<int> pin);
-
-// The stores and loads that move at least half as many bytes as the largest.
-std::vector<const Access*> large_accesses(const Region& region);
 
 // Whether the heuristics should look for wider vectors than the rows allow as they lie.
 bool wants_realigning(const Region& region, AxisSet axes, const Pins& pins);

@@ -3,17 +3,13 @@
 #include <ranges>
 
 #include "core/kernel/kernel.h"
+#include "core/schedule/strided.h"
 
 namespace wf {
 
 std::optional<Window> window_of(const Region& region, const Tiling& tiling, const Access& access) {
-  Substitution corner;
-  for (const Axis& axis : region.axes) corner.emplace_back(axis.variable, 0);
-  Window window{.offset = substitute(access.address, corner),
-                .guard = substitute(access.guard, tiling.coordinates)};
-  const auto stride_along = [&](const Axis& axis) {
-    return substitute(substitute(access.address, {{axis.variable, 1}}), corner) - window.offset;
-  };
+  const Strided strided(region, access);
+  Window window{.offset = strided.offset(), .guard = substitute(access.guard, tiling.coordinates)};
 
   Index rebuilt = window.offset;
   for (const Tiling::Placed& span : tiling.spans) {
@@ -22,7 +18,7 @@ std::optional<Window> window_of(const Region& region, const Tiling& tiling, cons
     if (span.tile_axes.empty()) {
       // The tile has one position of the span, so its axes need not be dense.
       for (const Axis& axis : axes | std::views::reverse) {
-        const Index stride = stride_along(axis);
+        const Index stride = strided.stride(axis);
         if (stride == 0) continue;
         rebuilt = rebuilt + axis.variable * stride;
         window.dimensions.push_back(
@@ -30,7 +26,7 @@ std::optional<Window> window_of(const Region& region, const Tiling& tiling, cons
       }
       continue;
     }
-    Index stride = stride_along(axes.back());
+    Index stride = strided.stride(axes.back());
     if (stride == 0) continue;
     const Index rank = span.share.cluster > 1 ? Kernel::block() % tiling.cluster : 0;
     window.dimensions.push_back(

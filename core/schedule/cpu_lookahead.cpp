@@ -1,4 +1,4 @@
-#include "core/schedule/lookahead.h"
+#include "core/schedule/cpu_lookahead.h"
 
 #include <algorithm>
 
@@ -24,7 +24,7 @@ bool runs_on(const Region& region, const Access& access) {
 
 std::optional<Lookahead> lookahead_of(const Region& region, const Tiling& tiling,
                                       const Access& access) {
-  if (tiling.threads > 1 || tiling.spans.empty() || !region.lookups_in(access).empty() ||
+  if (!tiling.is_for_cpu() || tiling.spans.empty() || !region.lookups_in(access).empty() ||
       region.axes_of(access.address) != region.all_axes()) {
     return std::nullopt;
   }
