@@ -1,11 +1,36 @@
 #include "runtime/kernel_cache.h"
 
+#include <unistd.h>
+
 namespace wf {
+namespace {
+
+// A lock that counts as free in any process but its holder's.
+class BuildTurn {
+ public:
+  explicit BuildTurn(std::atomic<pid_t>& holder) : holder_(holder) {
+    const pid_t own = getpid();
+    while (holder_.exchange(own) == own) holder_.wait(own);
+  }
+  ~BuildTurn() {
+    holder_ = 0;
+    holder_.notify_all();
+  }
+  BuildTurn(const BuildTurn&) = delete;
+  BuildTurn& operator=(const BuildTurn&) = delete;
+
+ private:
+  std::atomic<pid_t>& holder_;
+};
+
+}  // namespace
 
 void KernelSlot::build(const std::function<CompiledKernel()>& compile) {
-  const std::lock_guard lock(building_);
+  const BuildTurn turn(builder_);
   if (built()) return;
-  compiled_ = compile();
+  CompiledKernel made = compile();
+  const std::lock_guard lock(filling_);
+  compiled_ = std::move(made);
   built_.store(true, std::memory_order_release);
 }
 

@@ -1,6 +1,8 @@
 // Compiled kernels, shared by every program in the process.
 #pragma once
 
+#include <sys/types.h>
+
 #include <atomic>
 #include <functional>
 #include <list>
@@ -27,10 +29,12 @@ class KernelSlot {
   const CompiledKernel& compiled() const { return compiled_; }
 
   // Calls `compile` unless the slot is full. Of several threads, one calls it and the rest wait.
+  // A forked child does not wait for a thread of its parent's.
   void build(const std::function<CompiledKernel()>& compile);
 
  private:
-  std::mutex building_;
+  std::atomic<pid_t> builder_ = 0;  // the process of the thread that is building, if one is
+  std::mutex& filling_ = brief_mutex();
   std::atomic<bool> built_ = false;
   CompiledKernel compiled_;
 };
