@@ -1,5 +1,6 @@
 #include "runtime/tune_cache.h"
 
+#include <deque>
 #include <limits>
 #include <unordered_map>
 
@@ -18,6 +19,7 @@ constexpr std::string_view kTag = "tuned pins 1\n";
 struct Settled {
   std::mutex& mutex = brief_mutex();
   std::unordered_map<std::string, Verdict> verdicts;
+  std::deque<std::string> keys;  // oldest first
 };
 
 // Never destroyed: another thread may make a call while the process exits.
@@ -58,16 +60,22 @@ TuneCacheEntry::TuneCacheEntry(const Device& device, const Candidates& candidate
     : key_(std::string(kTag) + digest_of(device.description() + '\n' + candidates.identity())) {}
 
 std::optional<Verdict> TuneCacheEntry::find_in_process() const {
-  auto& [mutex, verdicts] = settled();
+  auto& [mutex, verdicts, keys] = settled();
   const std::lock_guard lock(mutex);
   const auto found = verdicts.find(key_);
   return found == verdicts.end() ? std::nullopt : std::optional(found->second);
 }
 
 Verdict TuneCacheEntry::settle(const Verdict& verdict) const {
-  auto& [mutex, verdicts] = settled();
+  auto& [mutex, verdicts, keys] = settled();
   const std::lock_guard lock(mutex);
-  return verdicts.try_emplace(key_, verdict).first->second;
+  const auto [entry, added] = verdicts.try_emplace(key_, verdict);
+  if (added) keys.push_back(key_);
+  if (keys.size() > kMaxVerdicts) {
+    verdicts.erase(keys.front());
+    keys.pop_front();
+  }
+  return entry->second;
 }
 
 std::optional<TunedPins> TuneCacheEntry::find_on_disk() const {

@@ -17,11 +17,13 @@ struct Verdict {
 // The place of one call's verdict. Devices of one description share it.
 class TuneCacheEntry {
  public:
+  // That the process keeps. Past this many the oldest goes, and is then looked for on disk.
+  static constexpr size_t kMaxVerdicts = 65536;
+
   TuneCacheEntry(const Device& device, const Candidates& candidates);
 
   std::optional<Verdict> find_in_process() const;
-  // The first verdict stands for the life of the process, so that the call's bits never change.
-  // Returns that one.
+  // The first verdict stands, so that the call's bits do not change. Returns that one.
   Verdict settle(const Verdict& verdict) const;
 
   // Another release may have written them, so the scheduler may refuse them.

@@ -35,6 +35,23 @@ TEST(TuneCache, AnotherProgramHasTheChoiceUnlessTheCallOrThePinsOrTheDeviceDiffe
   EXPECT_NE(device.last_threads, 64);
 }
 
+TEST(TuneCache, TheProcessKeepsOnlyTheLatestVerdicts) {
+  ClockedDevice device;
+  const Graph graph = doubling();
+  const PlanPins pins;
+  const HostCall call(kSmall, kSmall);
+  const Candidates candidates(graph, pins, device.target(),
+                              check_call(graph, Signature(graph), destination_of(device),
+                                         call.call().inputs, std::nullopt));
+  const auto entry = [&](size_t number) {
+    device.model = text("{} number {}", device.name(), number);
+    return TuneCacheEntry(device, candidates);
+  };
+  for (size_t i = 0; i <= TuneCacheEntry::kMaxVerdicts; ++i) entry(i).settle({});
+  EXPECT_FALSE(entry(0).find_in_process());
+  EXPECT_TRUE(entry(1).find_in_process());
+}
+
 TEST(TuneCache, ThreadsThatMissTogetherShareOneSearch) {
   constexpr int kThreads = 4;
   ClockedDevice device;
