@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-#include "core/error.h"
+#include "core/text.h"
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -67,14 +67,9 @@ std::string read_name() {
   return system.machine;
 }
 
-std::string read_model() try {
-  return read_file("/sys/devices/system/cpu/cpu0/regs/identification/midr_el1");
-} catch (const Error&) {
-  return "";
-}
-
 std::string read_features() {
-  return text("{:x} {:x} {}", getauxval(AT_HWCAP), getauxval(AT_HWCAP2), read_model());
+  return text("{:x} {:x} {}", getauxval(AT_HWCAP), getauxval(AT_HWCAP2),
+              contents_or_nothing("/sys/devices/system/cpu/cpu0/regs/identification/midr_el1"));
 }
 
 #endif

@@ -25,12 +25,6 @@ constinit std::atomic<int> default_count = 0;
   pthread_atfork(nullptr, nullptr, [] { default_count = 0; });
 }
 
-std::string contents_or_nothing(const std::string& path) try {
-  return read_file(path);
-} catch (const Error&) {
-  return "";
-}
-
 // Version 2 has both numbers in one file. For no limit it says "max", and version 1 says -1.
 std::optional<int> own_quota(const std::string& group) {
   std::istringstream numbers(contents_or_nothing(group + "/cpu.max") +

@@ -84,8 +84,7 @@ Site Ordering::as_warp_agent(Site site, Queue queue) const {
   return site;
 }
 
-// With a time of its own, it is later than the phases before it and earlier than the end of its
-// own.
+// Its own time is later than the phases before it, and earlier than the end of its phase.
 Site Ordering::as_engine_load(Site site, int32_t block, int mbarrier) {
   site.agent = static_cast<int16_t>(mbarrier_agent(block, mbarrier));
   site.time = tick();

@@ -84,6 +84,12 @@ std::string read_whole(const std::string& path, bool only_own) {
 std::string read_file(const std::string& path) { return read_whole(path, /*only_own=*/false); }
 std::string read_own_file(const std::string& path) { return read_whole(path, /*only_own=*/true); }
 
+std::string contents_or_nothing(const std::string& path) try {
+  return read_file(path);
+} catch (const Error&) {
+  return "";
+}
+
 bool is_own_folder(const std::string& path) {
   struct stat status = {};
   return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && is_own(status);

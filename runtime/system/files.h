@@ -13,13 +13,17 @@ std::string read_file(const std::string& path);
 // Also refuses a file that another user owns or may write to.
 std::string read_own_file(const std::string& path);
 
+// Empty if it cannot be read.
+std::string contents_or_nothing(const std::string& path);
+
 // Whether it is a folder that this user owns and no other may write to.
 bool is_own_folder(const std::string& path);
 
 // Absolute and without links, or as it is if it leads nowhere.
 std::string real_path(const std::string& path);
 
-// Its real path, size and time of change, which stand for a tool's version. None if it is missing.
+// Its real path, size and modification time, which stand for a tool's version. None if it is
+// missing.
 std::optional<std::string> file_identity(const std::string& path);
 
 struct ReplaceOptions {
@@ -30,8 +34,8 @@ struct ReplaceOptions {
   bool durable = false;
 };
 
-// Creates or replaces a regular file. A reader sees all of the old contents or all
-// of the new, and a failure leaves the old.
+// Creates or replaces a regular file. A reader sees all of the old contents or all of the new, and
+// a failure leaves the old.
 void replace_file(const std::string& path, std::string_view contents, ReplaceOptions options = {});
 
 // Whether replace_file gives such a name to what it has yet to finish. A process that is killed

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "core/error.h"
+#include "core/text.h"
 #include "runtime/system/files.h"
 
 namespace wf {
@@ -22,14 +22,6 @@ constexpr size_t kNameOffset = 4;
 constexpr size_t kPathOffset = 8;
 
 bool exists(const std::string& path) { return access(path.c_str(), R_OK) == 0; }
-
-std::string contents_or_nothing(const std::string& path) {
-  try {
-    return read_file(path);
-  } catch (const Error&) {
-    return "";
-  }
-}
 
 // Those of the run paths and LD_LIBRARY_PATH, then the system's, for a dlopen from this library.
 std::vector<std::string> search_folders() {
