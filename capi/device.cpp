@@ -48,15 +48,15 @@ wf_error* wf_cuda_device_count(int32_t* count) {
 
 wf_error* wf_cuda_driver_info(const char** description) {
   return produce(__func__, description, "description", [] {
-    static const std::string loaded = driver_description();
-    return loaded.c_str();
+    static const auto* const loaded = new std::string(driver_description());
+    return loaded->c_str();
   });
 }
 
 wf_error* wf_nvrtc_info(const char** description) {
   return produce(__func__, description, "description", [] {
-    static const std::string loaded = nvrtc_description();
-    return loaded.c_str();
+    static const auto* const loaded = new std::string(nvrtc_description());
+    return loaded->c_str();
   });
 }
 

@@ -27,8 +27,9 @@ static_assert(WF_ERROR_CANCELLED == static_cast<int>(ErrorCode::Cancelled));
 
 namespace {
 
-// Made when the library loads. It keeps a reference of its own, so no release frees it.
-wf_error out_of_memory = {{}, ErrorCode::OutOfMemory, "the host is out of memory"};
+// Made when the library loads. It keeps a reference of its own, so nothing ever frees it.
+wf_error* const out_of_memory =
+    new wf_error{{}, ErrorCode::OutOfMemory, "the host is out of memory"};
 
 wf_error* internal_error(const char* function, const char* what) {
   return new wf_error{
@@ -58,8 +59,8 @@ wf_error* wf::capi::current_error(const char* function) noexcept {
   try {
     return describe_exception(function);
   } catch (...) {
-    retain(&out_of_memory);
-    return &out_of_memory;
+    retain(out_of_memory);
+    return out_of_memory;
   }
 }
 

@@ -81,8 +81,9 @@ bool set_schedule(PlanPins& pins, std::string_view path, std::string_view value)
 }  // namespace
 
 std::span<const OptionKey> option_keys() {
-  static const std::vector<OptionKey> keys = list_keys();
-  return keys;
+  // Never destroyed: callers may keep the strings, and use them while the process exits.
+  static const auto* const keys = new std::vector<OptionKey>(list_keys());
+  return *keys;
 }
 
 // The binding stops compiling when a field is added, so that none is left out.

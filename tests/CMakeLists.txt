@@ -48,6 +48,11 @@ target_include_directories(fake_nvrtc PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_options(fake_nvrtc PRIVATE LINKER:-soname,libnvrtc.so.13)
 add_dependencies(cuda_test fake_cuda fake_nvrtc)
 
+# tests/python/hardship loads this in front of the real driver, or of the fake one.
+add_library(scarce_cuda MODULE runtime/cuda/fake/scarce_driver.cpp)
+target_include_directories(scarce_cuda PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(scarce_cuda PRIVATE ${CMAKE_DL_LIBS})
+
 # What sees only the public header. These programs find the library relative to themselves.
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 set(header ${PROJECT_SOURCE_DIR}/capi/include/warpfuse/warpfuse.h)

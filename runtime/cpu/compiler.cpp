@@ -13,6 +13,7 @@
 #include "runtime/cpu/shared_object.h"
 #include "runtime/system/disk_cache.h"
 #include "runtime/system/environment.h"
+#include "runtime/system/exit_delay.h"
 #include "runtime/system/files.h"
 
 namespace wf::cpu {
@@ -73,6 +74,7 @@ struct Attempt {
 
 Attempt try_to_compile(const std::string& compiler, const std::string& source,
                        bool optimises = true) {
+  const ExitDelay delay;
   const PrivateFolder folder;
   replace_file(folder.path() + "/" + kSourceFile, source, {.owner_only = true});
   std::vector<std::string> arguments = {compiler};

@@ -14,6 +14,7 @@
 #include "runtime/cuda/executable.h"
 #include "runtime/cuda/nvrtc.h"
 #include "runtime/cuda/stream_faults.h"
+#include "runtime/system/exit_delay.h"
 
 namespace wf {
 namespace {
@@ -93,11 +94,15 @@ Target read_target(cu::DeviceHandle handle) {
           .max_cluster = max_cluster_of(capability)};
 }
 
-std::string read_description(cu::DeviceHandle handle, const Target& target) {
-  std::array<char, 256> card = {};
-  cu::driver().DeviceGetName(card.data(), card.size() - 1, handle);
+size_t read_memory_bytes(cu::DeviceHandle handle) {
   size_t bytes = 0;
   cu::driver().DeviceTotalMem(&bytes, handle);
+  return bytes;
+}
+
+std::string read_description(cu::DeviceHandle handle, const Target& target, size_t bytes) {
+  std::array<char, 256> card = {};
+  cu::driver().DeviceGetName(card.data(), card.size() - 1, handle);
   return text("{}, {}, {} multiprocessors, {:.1f} GiB", card.data(), target.architecture,
               target.multiprocessors, static_cast<double>(bytes) / (1 << 30));
 }
@@ -105,10 +110,12 @@ std::string read_description(cu::DeviceHandle handle, const Target& target) {
 class CudaDevice final : public Device {
  public:
   explicit CudaDevice(int ordinal) : ordinal_(ordinal) {
+    const ExitDelay delay;
     const cu::RelaxedCapture relaxed;
     cu::driver().DeviceGet(&handle_, ordinal);
     target_ = read_target(handle_);
-    description_ = read_description(handle_, target_);
+    memory_bytes_ = read_memory_bytes(handle_);
+    description_ = read_description(handle_, target_, memory_bytes_);
     if (target_.capability < kOldestCapability) {
       fail(ErrorCode::Unavailable, "{} ({}) is too old; use a GPU of sm_{} or later", name(),
            description_, kOldestCapability);
@@ -128,6 +135,7 @@ class CudaDevice final : public Device {
     try {
       return load_executable(kernel, image, context_);
     } catch (const Error& error) {
+      if (error.code() == ErrorCode::OutOfMemory) throw;
       fail(error.code(), "{}. The kernel was compiled by {}", error.what(), nvrtc_description());
     }
   }
@@ -138,23 +146,32 @@ class CudaDevice final : public Device {
     return load_executable(kernel, image, context_);
   }
 
-  void* allocate(size_t bytes) override {
+  void* allocate(size_t bytes) override try {
     const cu::RelaxedCapture relaxed;
     cu::Address address = 0;
     enter()->MemAlloc(&address, std::max<size_t>(bytes, 1));  // the driver refuses 0
     return std::bit_cast<void*>(address);
+  } catch (const Error& error) {
+    rethrow_with_request(error, bytes, "memory");
   }
   void release(void* memory) noexcept override {
     cu::release_in(context_, [&](const cu::Driver& api) { api.MemFree(address_of(memory)); });
   }
 
-  void* allocate_scratch(size_t bytes, Stream stream) override {
+  void* allocate_scratch(size_t bytes, Stream stream) override try {
+    // A pool grows piece by piece, and so might take all that is free before it failed.
+    if (bytes > memory_bytes_) {
+      fail(ErrorCode::OutOfMemory, "cuda: out of memory, since the card has only {} bytes",
+           memory_bytes_);
+    }
     const cu::ContextScope api(context_);
     const cu::RelaxedCapture relaxed;
     const cu::Pool pool = pool_.get([&] { return create_pool(); });
     cu::Address address = 0;
     api->MemAllocFromPoolAsync(&address, std::max<size_t>(bytes, 1), pool, stream);
     return std::bit_cast<void*>(address);
+  } catch (const Error& error) {
+    rethrow_with_request(error, bytes, "scratch memory");
   }
   void release_scratch(void* memory, Stream stream) noexcept override {
     cu::release_in(context_,
@@ -214,6 +231,11 @@ class CudaDevice final : public Device {
     check_parameters(kernel);
   }
 
+  [[noreturn]] void rethrow_with_request(const Error& error, size_t bytes, const char* kind) const {
+    if (error.code() != ErrorCode::OutOfMemory) throw error;
+    fail(error.code(), "{}; {} was asked for {} bytes of {}", error.what(), name(), bytes, kind);
+  }
+
   cu::ContextScope enter() const { return cu::ContextScope(context_); }
 
   // Of our own, because a pool gives its memory back at each synchronise unless its threshold is
@@ -230,6 +252,7 @@ class CudaDevice final : public Device {
   int ordinal_;
   cu::DeviceHandle handle_ = 0;
   Target target_;
+  size_t memory_bytes_ = 0;
   std::string description_;
   cu::Context context_ = nullptr;
   Lazy<cu::Pool> pool_;

@@ -7,6 +7,8 @@
 
 #include "core/error.h"
 #include "runtime/cuda/library.h"
+#include "runtime/system/environment.h"
+#include "runtime/system/exit_delay.h"
 
 namespace wf::cu {
 namespace {
@@ -57,6 +59,7 @@ Driver find_functions(void* library) {
 }
 
 Driver load_driver() {
+  const ExitDelay delay;
   const std::string file = environment("WARPFUSE_CUDA_DRIVER").value_or("libcuda.so.1");
   void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) {
@@ -75,13 +78,18 @@ Driver load_driver() {
     fail(ErrorCode::Unavailable, "cuda: cuDeviceGetCount: {}", describe(api, result));
   }
   pthread_atfork(nullptr, nullptr, [] { forked = true; });
+  delay_exit_handlers();
   return api;
 }
 
 }  // namespace
 
-const Driver& driver() {
+void check_not_forked() {
   if (forked) fail(ErrorCode::Unavailable, "cuda: {}", kForkAdvice);
+}
+
+const Driver& driver() {
+  check_not_forked();
   // An initialiser that throws runs again on the next call. Destructors at exit may still need it.
   static const Driver* const loaded = new Driver(load_driver());
   return *loaded;

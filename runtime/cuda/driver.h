@@ -37,6 +37,9 @@ struct Driver {
 // Throws an Unavailable error if there is none, or in a child forked after it was initialised.
 const Driver& driver();
 
+// Throws as `driver` does in such a child, which inherits none of the driver's pinned memory.
+void check_not_forked();
+
 // Makes a context current, and afterwards leaves the thread with the one it had, or with none.
 class ContextScope {
  public:

@@ -9,6 +9,7 @@
 #include "runtime/cuda/device.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/tensor_map.h"
+#include "runtime/system/exit_delay.h"
 
 namespace wf {
 namespace {
@@ -57,8 +58,7 @@ void check_registers(const Kernel& kernel, int compiled) {
     if (given >= planned && (set->count < planned || set->count >= given)) return;
     fail(ErrorCode::Internal,
          "cuda: kernel {} sets a role's registers to {} from a planned {} for each thread, but "
-         "NVRTC "
-         "gave it {}, and it could hang; leave `registers` out of the schedule",
+         "NVRTC gave it {}, and it could hang; leave `registers` out of the schedule",
          kernel.name, set->count, planned, compiled);
   });
 }
@@ -73,8 +73,7 @@ class LoadedModule {
       if (error.code() == ErrorCode::OutOfMemory) throw;
       fail(error.code(),
            "{}; the driver is that of {}. If the kernel's NVRTC has a higher major version, update "
-           "the driver, or "
-           "set WARPFUSE_NVRTC to an older NVRTC, such as that of `pip install "
+           "the driver, or set WARPFUSE_NVRTC to an older NVRTC, such as that of `pip install "
            "nvidia-cuda-nvrtc-cu12`",
            error.what(), driver_description());
     }
@@ -204,6 +203,7 @@ void check_parameters(const Kernel& kernel) {
 
 std::shared_ptr<const Executable> load_executable(const Kernel& kernel, const std::string& image,
                                                   cu::Context context) {
+  const ExitDelay delay;
   return std::make_shared<CudaExecutable>(kernel, image, context);
 }
 

@@ -6,8 +6,6 @@
 
 #include <string>
 
-#include "runtime/system/environment.h"
-
 namespace wf {
 
 // The file that dlopen found for a handle.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <charconv>
 #include <string_view>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "core/error.h"
 #include "runtime/cuda/nvrtc_library.h"
 #include "runtime/system/disk_cache.h"
+#include "runtime/system/exit_delay.h"
 
 namespace wf {
 namespace {
@@ -80,6 +82,8 @@ class Compilation {
     }
     const rtc::Result result =
         nvrtc_.CompileProgram(program_, static_cast<int>(options.size()), options.data());
+    // NVRTC registers more handlers when it first compiles.
+    if (static std::atomic<bool> has_run = false; !has_run.exchange(true)) delay_exit_handlers();
     if (result == rtc::kSuccess && has_promises(source_)) return check_promises(target);
     if (result == rtc::kSuccess || result == rtc::kOutOfMemory) return check(result);
     if (result == rtc::kInvalidOption || result == rtc::kBuiltinsFailure) {
@@ -125,6 +129,7 @@ class Compilation {
     return terminated.substr(0, terminated.find('\0'));
   }
 
+  ExitDelay delay_;
   const rtc::Library& nvrtc_ = rtc::library();
   const std::string& source_;
   rtc::Program program_ = nullptr;

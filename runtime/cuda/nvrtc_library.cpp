@@ -12,6 +12,9 @@
 #include "core/error.h"
 #include "runtime/cuda/library.h"
 #include "runtime/cuda/nvrtc.h"
+#include "runtime/system/brief_mutex.h"
+#include "runtime/system/environment.h"
+#include "runtime/system/exit_delay.h"
 #include "runtime/system/files.h"
 #include "runtime/system/loader.h"
 
@@ -24,9 +27,18 @@ constexpr const char* kInstallAdvice =
     "install it with `pip install nvidia-cuda-nvrtc` or with the CUDA toolkit, 12 or later, or set "
     "WARPFUSE_NVRTC to its file or folder";
 
-std::mutex folders_mutex;
-std::vector<std::string> added_folders;
 std::atomic<bool> is_loaded = false;
+
+struct AddedFolders {
+  std::mutex& mutex = brief_mutex();
+  std::vector<std::string> paths;
+};
+
+// Never destroyed: another thread may search while the process exits.
+AddedFolders& added_folders() {
+  static auto* const folders = new AddedFolders;
+  return *folders;
+}
 
 struct Candidate {
   std::string file;
@@ -51,8 +63,8 @@ std::vector<Candidate> candidates() {
   }
   look_in("", true);
   {
-    const std::lock_guard lock(folders_mutex);
-    for (const std::string& folder : added_folders) look_in(folder + "/");
+    const std::lock_guard lock(added_folders().mutex);
+    for (const std::string& folder : added_folders().paths) look_in(folder + "/");
   }
   look_in("");
   const std::optional<std::string> usual = "/usr/local/cuda";
@@ -91,12 +103,14 @@ Library find_functions(void* handle) {
 }
 
 Library load_library() {
+  const ExitDelay delay;
   std::string failures;
   for (const auto& [file, only_if_loaded] : candidates()) {
     void* handle = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL | (only_if_loaded ? RTLD_NOLOAD : 0));
     if (handle != nullptr) {
       Library nvrtc = find_functions(handle);
       load_builtins(nvrtc);
+      delay_exit_handlers();
       return nvrtc;
     }
     if (!only_if_loaded) failures += text("\n  {}", dlerror());
@@ -134,10 +148,9 @@ std::optional<std::string> expected_identity() {
 }  // namespace rtc
 
 void add_nvrtc_folder(std::string folder) {
-  const std::lock_guard lock(rtc::folders_mutex);
-  if (std::ranges::find(rtc::added_folders, folder) == rtc::added_folders.end()) {
-    rtc::added_folders.push_back(std::move(folder));
-  }
+  auto& [mutex, paths] = rtc::added_folders();
+  const std::lock_guard lock(mutex);
+  if (std::ranges::find(paths, folder) == paths.end()) paths.push_back(std::move(folder));
 }
 
 std::string nvrtc_description() {

@@ -31,6 +31,7 @@ FaultWords* allocate_words(size_t count, cu::Context context) {
 }  // namespace
 
 FaultWords& StreamFaults::words_of(cu::Stream stream, cu::Context context) {
+  cu::check_not_forked();
   const uintptr_t handle = handle_of(stream);
   const cu::StreamId id = id_of(stream, context);
   std::optional<size_t> slot = find(handle);
@@ -41,6 +42,7 @@ FaultWords& StreamFaults::words_of(cu::Stream stream, cu::Context context) {
 }
 
 void StreamFaults::report(cu::Stream stream, cu::Context context) {
+  cu::check_not_forked();
   const std::optional<size_t> slot = find(handle_of(stream));
   if (slot && words_[*slot].any()) words_of(stream, context).report();
 }

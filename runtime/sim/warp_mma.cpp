@@ -13,14 +13,15 @@ constexpr int kGroupWarps = kWarpGroupSize / kWarpSize;
 
 template <DType kDType>
 const std::vector<float>& every_value() {
-  static const std::vector<float> kValues = [] {
+  // Never destroyed: another thread may be simulating while the process exits.
+  static const auto* const kValues = new std::vector<float>([] {
     std::vector<float> values(size_t{1} << (8 * size_of(kDType)));
     for (size_t bits = 0; bits < values.size(); ++bits) {
       values[bits] = static_cast<float>(Scalar{kDType, bits}.as_float());
     }
     return values;
-  }();
-  return kValues;
+  }());
+  return *kValues;
 }
 
 // By their bits.

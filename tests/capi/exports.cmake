@@ -1,4 +1,5 @@
-# The library exports exactly the header's functions, and needs only the C and C++ runtimes.
+# The library exports exactly the header's functions, destroys nothing at exit, and needs only the C
+# and C++ runtimes.
 # Run with -DHEADER=... -DLIBRARY=... -DNM=... -DOBJDUMP=... -DVERSION=... -P.
 
 file(READ ${HEADER} header)
@@ -16,6 +17,13 @@ set(extra ${exported})
 list(REMOVE_ITEM extra ${declared})
 if(missing OR extra OR NOT declared)
   message(FATAL_ERROR "declared and not exported: ${missing}\nexported and not declared: ${extra}")
+endif()
+
+# Other threads may be inside the library while the process exits.
+execute_process(COMMAND ${NM} --dynamic --undefined-only ${LIBRARY}
+                OUTPUT_VARIABLE imported COMMAND_ERROR_IS_FATAL ANY)
+if(imported MATCHES "__cxa_atexit")
+  message(FATAL_ERROR "a static object has a destructor; make it constexpr, or make it with new")
 endif()
 
 execute_process(COMMAND ${OBJDUMP} --private-headers ${LIBRARY}

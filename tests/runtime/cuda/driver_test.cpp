@@ -97,7 +97,8 @@ TEST(Driver, AFailedCallIsNamedAndLeavesTheThreadAsItWas) {
   with_fake([](FakeDriver& fake) {
     Device& device = cuda_device(0);
     fake = {.failing = "cuMemAlloc", .failure = 2};
-    expect_error(ErrorCode::OutOfMemory, {"cuMemAlloc: as asked"}, [&] { device.allocate(8); });
+    expect_error(ErrorCode::OutOfMemory, {"cuMemAlloc: as asked", "cuda:0 was asked for 8 bytes"},
+                 [&] { device.allocate(8); });
     fake.failing = "cuModuleGetFunction";
     fake.failure = 500;
     expect_error(ErrorCode::Device, {"cuModuleGetFunction"},
@@ -105,6 +106,16 @@ TEST(Driver, AFailedCallIsNamedAndLeavesTheThreadAsItWas) {
     EXPECT_EQ(take_work(fake).back(), "cuModuleUnload in 100, relaxed");
     EXPECT_TRUE(fake.contexts.empty());
     EXPECT_EQ(fake.capture_mode, 0);
+  });
+}
+
+TEST(Driver, ThePoolIsNeverAskedForMoreThanTheCardHas) {
+  with_fake([](FakeDriver& fake) {
+    Device& device = cuda_device(0);
+    take_work(fake);
+    expect_error(ErrorCode::OutOfMemory, {"1099511627776 bytes of scratch memory"},
+                 [&] { device.allocate_scratch(size_t{1} << 40, nullptr); });
+    EXPECT_EQ(take_work(fake), Calls{});
   });
 }
 
@@ -165,6 +176,8 @@ TEST(Driver, CallsThatWouldSpoilACaptureAreRelaxed) {
 TEST(Driver, AForkedChildIsToldWhyAndNeverCallsTheDriver) {
   with_fake([](FakeDriver& fake) {
     auto executable = cuda_device(0).build(samples::counting_kernel());
+    Device& device = cuda_device(0);
+    device.fault_words(nullptr);
     fake.calls.clear();
     if (const pid_t child = fork(); child != 0) {
       int status = -1;
@@ -176,6 +189,8 @@ TEST(Driver, AForkedChildIsToldWhyAndNeverCallsTheDriver) {
     }
     expect_error(ErrorCode::Unavailable, {"forked", "spawn"},
                  [&] { executable->launch({.arguments = kArguments}); });
+    expect_error(ErrorCode::Unavailable, {"forked"}, [&] { device.poll(nullptr); });
+    expect_error(ErrorCode::Unavailable, {"forked"}, [&] { device.fault_words(nullptr); });
     executable.reset();
     EXPECT_EQ(fake.calls, Calls{});
   });

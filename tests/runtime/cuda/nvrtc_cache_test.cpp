@@ -1,8 +1,10 @@
 // compile_to_cubin with the disk cache on. Every compile is in a child that starts without NVRTC.
+#include <dlfcn.h>
+
 #include <chrono>
 
-#include "runtime/cuda/library.h"
 #include "runtime/cuda/nvrtc.h"
+#include "runtime/system/environment.h"
 #include "runtime/system/files.h"
 #include "tests/runtime/cuda/checks.h"
 #include "tests/runtime/cuda/processes.h"

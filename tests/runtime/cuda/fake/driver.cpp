@@ -1,10 +1,13 @@
 #include "tests/runtime/cuda/fake/driver.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <array>
 #include <bit>
-#include <cstdlib>
 #include <cstring>
 #include <map>
+#include <mutex>
 
 #include "runtime/cuda/api.h"
 
@@ -19,12 +22,18 @@ namespace {
 
 constexpr std::array kCapabilities = {90, 86, 75};
 constexpr size_t kPageBytes = 4096;
+constexpr size_t kMemoryBytes = size_t{80} << 30;
+
+std::mutex one_call_at_a_time;
+pid_t started_in = 0;
 
 // What the functions do besides being recorded. Those that are not here only succeed.
 struct Behaviour {
+  static void Init(unsigned) { started_in = getpid(); }
   static void DeviceGetCount(int* count) { *count = kCapabilities.size(); }
   static void DeviceGet(DeviceHandle* handle, int ordinal) { *handle = ordinal; }
   static void DeviceGetName(char* name, int size, DeviceHandle) { strncpy(name, "Fake", size); }
+  static void DeviceTotalMem(size_t* bytes, DeviceHandle) { *bytes = kMemoryBytes; }
   static void DeviceGetAttribute(int* value, int which, DeviceHandle handle) {
     const std::map<int, int> attributes = {{kCapabilityMajor, kCapabilities.at(handle) / 10},
                                            {kCapabilityMinor, kCapabilities.at(handle) % 10},
@@ -54,13 +63,18 @@ struct Behaviour {
     *pool = std::bit_cast<Pool>(uintptr_t{1});
   }
   // Addresses that do not overlap, with nothing behind them.
-  static void MemAlloc(Address* address, size_t bytes) {
+  static Result MemAlloc(Address* address, size_t bytes) {
+    if (bytes > kMemoryBytes) return kOutOfMemory;
     static Address next = Address{1} << 40;
     *address = next;
     next += (bytes / kPageBytes + 1) * kPageBytes;
+    return kSuccess;
   }
+  // A forked child inherits none of it.
   static void MemHostAlloc(void** memory, size_t bytes, unsigned) {
-    *memory = std::memset(std::aligned_alloc(kPageBytes, bytes), 0xa5, bytes);
+    *memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise(*memory, bytes, MADV_DONTFORK);
+    std::memset(*memory, 0xa5, bytes);
   }
   static void StreamIsCapturing(Stream stream, int* status) {
     *status = stream == fake_driver.capturing ? 1 : kCaptureStatusNone;
@@ -118,21 +132,25 @@ Result record(const std::string& name) {
   if (!fake_driver.contexts.empty()) call += " in " + std::to_string(fake_driver.contexts.back());
   if (fake_driver.capture_mode == kCaptureModeRelaxed) call += ", relaxed";
   fake_driver.calls.push_back(call);
+  if (name == "cuInit" && started_in != 0 && started_in != getpid()) return kNotInitialized;
   return name == fake_driver.failing ? fake_driver.failure : kSuccess;
 }
 
 template <typename B>
 void* find(const std::string& wanted, int wanted_version) {
-#define WF_FIND(name, version, ...)                           \
-  if (wanted == "cu" #name && wanted_version == (version)) {  \
-    Result (*function)(__VA_ARGS__) = [](auto... arguments) { \
-      const Result result = record("cu" #name);               \
-      if constexpr (requires { B::name(arguments...); }) {    \
-        if (result == kSuccess) B::name(arguments...);        \
-      }                                                       \
-      return result;                                          \
-    };                                                        \
-    return reinterpret_cast<void*>(function);                 \
+#define WF_FIND(name, version, ...)                                \
+  if (wanted == "cu" #name && wanted_version == (version)) {       \
+    Result (*function)(__VA_ARGS__) = [](auto... arguments) {      \
+      const std::lock_guard lock(one_call_at_a_time);              \
+      const Result result = record("cu" #name);                    \
+      if constexpr (requires { Result{B::name(arguments...)}; }) { \
+        if (result == kSuccess) return B::name(arguments...);      \
+      } else if constexpr (requires { B::name(arguments...); }) {  \
+        if (result == kSuccess) B::name(arguments...);             \
+      }                                                            \
+      return result;                                               \
+    };                                                             \
+    return reinterpret_cast<void*>(function);                      \
   }
   WF_DRIVER_FUNCTIONS(WF_FIND)
   WF_OPTIONAL_DRIVER_FUNCTIONS(WF_FIND)

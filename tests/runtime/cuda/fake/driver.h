@@ -1,5 +1,5 @@
 // A stand-in for the CUDA driver that runs nothing and records how it is called. Its devices are an
-// sm_90, an sm_86 and an sm_75, whose primary contexts are the numbers 100, 101 and 102.
+// sm_90, an sm_86 and an sm_75 of 80 GiB, whose primary contexts are the numbers 100 to 102.
 #pragma once
 
 #include <cstdint>
