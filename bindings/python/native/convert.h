@@ -11,8 +11,12 @@
 
 namespace wf::python {
 
+// While it shuts down, Python ends any thread that asks for the GIL by unwinding its stack, so this
+// may run without the GIL.
 struct DropReference {
-  void operator()(PyObject* object) const { Py_DECREF(object); }
+  void operator()(PyObject* object) const {
+    if (Py_IsInitialized() != 0) Py_DECREF(object);
+  }
 };
 using Owned = std::unique_ptr<PyObject, DropReference>;
 

@@ -77,6 +77,13 @@ def leave_threads(device):
     keep_doing(lambda count: Polynomial(device, 2 + count).run())
 
 
+def leave_threads_in_warm_calls_on_numpy():
+    linger_at_exit()
+    double, x = wf.jit(lambda x: x + x), numbers(8, 512)
+    for _ in range(3):
+        keep_doing(lambda _: double(x))
+
+
 def leave_a_thread_on_the_tensor_cores():
     linger_at_exit()
     square, x = wf.jit(lambda x: x @ x, device="sim"), np.ones((512, 512), ml_dtypes.bfloat16)

@@ -104,6 +104,7 @@ def test_exit_while_threads_call_and_compile(alone, device, tmp_path):
 @pytest.mark.parametrize(
     "scenario",
     [
+        exits.leave_threads_in_warm_calls_on_numpy,
         exits.leave_a_thread_on_the_tensor_cores,
         exits.leave_a_thread_in_nvrtcs_first_compile,
         exits.exit_from_another_thread_during_a_compile,
