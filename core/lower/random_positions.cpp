@@ -42,7 +42,7 @@ Kernel split_positions(Kernel kernel) {
     const auto* apply = let ? std::get_if<Apply>(&let->value) : nullptr;
     return apply != nullptr && apply->op == Op::RandomBits;
   });
-  if (!draws || roles_of(kernel) != nullptr) return kernel;
+  if (!draws) return kernel;
   ElementWriter writer(kernel);
   change_each_let(kernel.body, std::bind_front(split, std::ref(writer)));
   return kernel;

@@ -243,3 +243,12 @@ def test_four_neighbours_share_one_run_of_philox(program, shape):
     (kernel,) = function.explain(x, 1, 2, target="sm_90a").kernels
     runs = len(PHILOX_PRODUCT.findall(kernel.ptx)) / PRODUCTS
     assert round(runs) == 8 * 2 // 4
+
+
+@pytest.mark.gpu_schedule
+def test_a_compute_role_shares_its_runs_of_philox_too(runner):
+    schedule = {"vector": 8, "unroll": 2, "buffering": "warp_specialized"}
+    function, x = runner.jit(dropout, schedule=schedule), lay_out(np.ones(9000, BF16))
+    assert_same(function(x, 1, 2), wf.reference(dropout)(x, 1, 2))
+    (kernel,) = function.explain(x, 1, 2, target="sm_90a").kernels
+    assert round(len(PHILOX_PRODUCT.findall(kernel.ptx)) / PRODUCTS) == 8 * 2 // 4

@@ -18,7 +18,7 @@ SMALL_COLUMN_SHAPE = (75, 136)
 MOST_SPILL_BYTES = 64
 # The most that a block may have.
 SHARED_KIB = {"sm_80": 163, "sm_86": 99, "sm_89": 99, "sm_90a": 227, "sm_100": 227, "sm_120": 99}
-SUPPORTED = [w for w in WORKLOADS if not w.flops]  # test_tensor_cores.py has the others
+SUPPORTED = [w for w in WORKLOADS if not w.flops]  # test_matmul_plans.py has the others
 
 
 def each_of(workloads):
