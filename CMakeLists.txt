@@ -72,7 +72,7 @@ warpfuse_folder(wf_cuda runtime/cuda wf_codegen wf_schedule wf_system
 warpfuse_folder(wf_host runtime/host wf_graph)
 warpfuse_folder(wf_cpu runtime/cpu wf_host wf_codegen wf_system Threads::Threads ${FFI_LIBRARY})
 target_include_directories(wf_cpu SYSTEM PRIVATE ${FFI_INCLUDE})
-warpfuse_folder(wf_sim runtime/sim wf_host wf_kernel wf_schedule)
+warpfuse_folder(wf_sim runtime/sim wf_host wf_kernel wf_schedule wf_system)
 warpfuse_folder(wf_runtime runtime wf_partition wf_lower wf_cuda wf_cpu wf_sim)
 
 add_subdirectory(capi)

@@ -130,6 +130,15 @@ wf_error* wf_program_run(const wf_program* program, const wf_device* device,
   });
 }
 
+wf_error* wf_program_warm_up(const wf_program* program, const wf_device* device,
+                             const wf_tensor* const* inputs, size_t input_count,
+                             const wf_tensor* const* outputs, size_t output_count) {
+  return guard(__func__, [&] {
+    required_program(program).warm_up(required_device(device),
+                                      call_of(inputs, input_count, outputs, output_count));
+  });
+}
+
 wf_error* wf_program_tune(const wf_program* program, const wf_device* device,
                           const wf_tensor* const* inputs, size_t input_count,
                           const wf_tensor* const* outputs, size_t output_count,

@@ -100,6 +100,13 @@ void Program::run(Device& device, const Call& call, const RunOptions& options) c
   rethrow(device, call);
 }
 
+void Program::warm_up(Device& device, const Call& call) const try {
+  const auto launcher = launcher_for(device, call, [](const Candidates&) { return nullptr; });
+  if (launcher) launcher->load(kernels_);
+} catch (...) {
+  rethrow(device, call);
+}
+
 void Program::tune(Device& device, const Call& call, const RunOptions& options) const try {
   if (!options_.tune) {
     fail(ErrorCode::Argument,

@@ -43,6 +43,8 @@ class Program {
                       std::optional<TensorViews> outputs) const;
 
   void run(Device& device, const Call& call, const RunOptions& options = {}) const;
+  // Loads the kernels that `run` would, unless it would search for them. It reads no data.
+  void warm_up(Device& device, const Call& call) const;
   // Makes the search that `run` would, and writes none of the call's tensors.
   void tune(Device& device, const Call& call, const RunOptions& options = {}) const;
   // Times the plan that `explain` then gives, and writes none of the call's tensors.

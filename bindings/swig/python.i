@@ -33,6 +33,7 @@ namespace py = wf::python;
 %thread wf_nvrtc_info;
 %thread wf_graph_from_text;
 %thread wf_program_run;
+%thread wf_program_warm_up;
 %thread wf_program_explain;
 %thread wf_program_profile;
 %thread wf_program_prepare;

@@ -7,6 +7,8 @@
 #include <mutex>
 #include <vector>
 
+#include "runtime/system/brief_mutex.h"
+
 namespace wf::sim {
 
 // What fresh memory holds. In every float dtype, it is a NaN.
@@ -38,7 +40,7 @@ class ScratchTable {
   Scratch* find(uintptr_t address);
 
  private:
-  std::mutex mutex_;
+  std::mutex& mutex_ = brief_mutex();
   std::map<uintptr_t, Scratch> allocations_;
 };
 

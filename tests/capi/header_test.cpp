@@ -197,6 +197,7 @@ TEST(NullHandles, AreErrorsThatNameTheFunction) {
   EXPECT_REFUSED(wf_program_explain);
   EXPECT_REFUSED(wf_plan_kernel_text);
   EXPECT_REFUSED(wf_plan_kernel_number);
+  EXPECT_REFUSED(wf_program_warm_up);
   EXPECT_REFUSED(wf_program_profile);
   EXPECT_REFUSED(wf_plan_to_html);
   EXPECT_REFUSED(wf_plan_measurement);

@@ -1,5 +1,5 @@
-// Tuning and profiling through the public header, with real clocks. Nothing here depends on which
-// schedule wins.
+// Tuning, warming up and profiling through the public header, with real clocks. Nothing here
+// depends on which schedule wins.
 #include "harness.h"
 
 namespace {
@@ -54,6 +54,26 @@ TEST_P(Tune, ASearchIsReportedCanBeCancelledAndIsMadeOnce) {
   EXPECT_EQ(stats().launches, before.launches + 1);
   EXPECT_EQ(stats().compiles, before.compiles);
   EXPECT_TRUE(all_close(out.read(), plain_norm(x.read(), 64, 0.3125)));
+}
+
+TEST_P(Tune, AWarmUpCompilesWithoutDataAndLeavesASearchToTheCall) {
+  const Array x(device, {8, 64}), out(device, {8, 64});
+  wf_tensor form = static_cast<const wf_tensor&>(x);
+  form.data = nullptr;
+  const wf_tensor* const tensor = &form;
+  const wf_stats before = stats();
+  ok(wf_program_warm_up(norm_program(64, 0.4375, {{"tune", "true"}}).get(), device.get(), &tensor,
+                        1, &tensor, 1));
+  EXPECT_EQ(stats().compiles, before.compiles);
+
+  const auto program = norm_program(64, 0.4375);
+  ok(wf_program_warm_up(program.get(), device.get(), &tensor, 1, &tensor, 1));
+  EXPECT_EQ(stats().compiles, before.compiles + 1);
+  EXPECT_EQ(stats().launches, before.launches);
+  ok(run(program, device, {&x}, {&out}));
+  EXPECT_EQ(stats().plans, before.plans + 1);
+  EXPECT_EQ(stats().compiles, before.compiles + 1);
+  EXPECT_TRUE(all_close(out.read(), plain_norm(x.read(), 64, 0.4375)));
 }
 
 TEST_P(Tune, AProfileChecksItsCallAndNamesItsKeys) {

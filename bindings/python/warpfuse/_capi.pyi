@@ -95,6 +95,9 @@ def wf_program_output_shapes(program: wf_program, inputs: _Tensors) -> list[tupl
 def wf_program_run(
     program: wf_program, device: wf_device, inputs: _Tensors, outputs: _Tensors, stream: int
 ) -> None: ...
+def wf_program_warm_up(
+    program: wf_program, device: wf_device, inputs: _Tensors, outputs: _Tensors
+) -> None: ...
 def wf_program_explain(
     program: wf_program, target: str, inputs: _Tensors, outputs: _Tensors | None
 ) -> wf_plan: ...

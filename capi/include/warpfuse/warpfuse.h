@@ -647,6 +647,13 @@ WF_API wf_error* wf_program_run(const wf_program* program, const wf_device* devi
                                 const wf_tensor* const* outputs, size_t output_count,
                                 const wf_run_options* options);
 
+/* Plans, compiles and loads what wf_program_run would for tensors like these, and launches nothing.
+ * It reads no data, so `data` counts only for its alignment. It leaves a search under tune=true,
+ * which needs the data, to the first call. */
+WF_API wf_error* wf_program_warm_up(const wf_program* program, const wf_device* device,
+                                    const wf_tensor* const* inputs, size_t input_count,
+                                    const wf_tensor* const* outputs, size_t output_count);
+
 /* For a program with the option tune=true: chooses the schedules for calls like this one, unless
  * this process or the disk cache has a choice already, and loads their kernels.
  *

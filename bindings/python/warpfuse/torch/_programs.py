@@ -10,7 +10,7 @@ import torch
 import warpfuse as wf
 
 from .. import _capi
-from .._device import DEFAULT_STREAM, open_device
+from .._device import open_device
 from .._dtypes import as_dtype
 from .._tensor import HOST, Location, Tensor, dense_strides
 from ._lowering import Argument, Lowering, Size, carrier_shape
@@ -45,9 +45,7 @@ class Programs:
 
     def make(self, lowering: Lowering) -> wf.Program:
         program, inputs = call = self._call(lowering)
-        is_aligned = not any(isinstance(each, Tensor) and each.address for each in inputs)
-        # A search for a schedule times kernels, and so needs the call's own tensors.
-        if is_aligned and not self._settings.tunes and call not in self._builds:
+        if call not in self._builds:
             device = self._settings.device_for(lowering.device)
             self._builds[call] = self._pool.submit(_build, program, device, inputs)
         return program
@@ -71,8 +69,7 @@ class Programs:
 
 
 def _build(program: wf.Program, device_name: str, inputs: Inputs) -> None:
-    """A call whose tensors have no data is planned and compiled as any other, and then refused
-    before it launches anything. The real call meets any other error again, and raises it."""
+    """The real call meets any error again, and raises it."""
     compiled = program._compiled
     with contextlib.suppress(wf.Error):
         device = open_device(device_name)
@@ -81,7 +78,7 @@ def _build(program: wf.Program, device_name: str, inputs: Inputs) -> None:
             Tensor(0, device._location, dtype._code, shape, dense_strides(shape), True, None)
             for shape, dtype in zip(shapes, compiled.dtypes, strict=True)
         ]
-        _capi.wf_program_run(compiled.handle, device._handle, [*inputs], outputs, DEFAULT_STREAM)
+        _capi.wf_program_warm_up(compiled.handle, device._handle, [*inputs], outputs)
 
 
 def _traced(argument: Argument, device: torch.device) -> Tensor | float:

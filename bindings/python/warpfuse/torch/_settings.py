@@ -28,7 +28,6 @@ class Settings:
                 f"options: matmuls cannot be {self.matmuls!r}; the values are {', '.join(_MATMULS)}"
             )
         make_options(self._schedule, self._rest, math=self._math)
-        self.tunes = str(self._rest.get("tune", False)).lower() != "false"
 
     def device_for(self, tensors: torch.device) -> str:
         """The name of the device that runs a program on tensors that are there."""

@@ -832,6 +832,14 @@ unsafe extern "C" {
         output_count: usize,
         options: *const wf_run_options,
     ) -> *mut wf_error;
+    pub fn wf_program_warm_up(
+        program: *const wf_program,
+        device: *const wf_device,
+        inputs: *const *const wf_tensor,
+        input_count: usize,
+        outputs: *const *const wf_tensor,
+        output_count: usize,
+    ) -> *mut wf_error;
     pub fn wf_program_tune(
         program: *const wf_program,
         device: *const wf_device,
