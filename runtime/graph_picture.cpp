@@ -46,7 +46,7 @@ class RowWriter {
       if (node.op == Op::Constant) continue;
       const bool is_stored = std::ranges::count(portion.stored, value, &Stored::value) > 0;
       if (is_implied(node) && !is_stored) {
-        if (const auto source = row_of(node.operands[0], false)) {
+        if (const auto source = row_of(node.operands[0])) {
           computed_[value] = *source;
           continue;
         }
@@ -61,8 +61,10 @@ class RowWriter {
       const size_t row = own != computed_.end()
                              ? own->second
                              : add_row(stored.value, "copy", std::span(&stored.value, 1));
-      in_memory_.emplace(stored.value, row);
-      if (!stored.stays) overwritten_[stored.value] = row;
+      if (stored.overwriter) landing_[*stored.overwriter] = row;
+      // A copy that is made for a Put has no other reader.
+      if (!stored.overwriter || graph_[stored.value].op == Op::Put)
+        in_memory_.emplace(stored.value, row);
       results.push_back(row);
     }
     return results;
@@ -71,9 +73,20 @@ class RowWriter {
   void add_outputs(const Portion& portion, std::span<const size_t> results) {
     for (size_t i = 0; i < results.size(); ++i) {
       const Stored& stored = portion.stored[i];
-      if (stored.kind == Memory::Kind::Scratch || !stored.stays) continue;
-      rows_.push_back({label_of(stored), type_of(stored.value), "", {results[i]}});
+      if (stored.kind == Memory::Kind::Scratch) continue;
+      Row row{label_of(stored), type_of(stored.value), "", {results[i]}};
+      if (stored.overwriter) {
+        unfinished_[row.label] = row;
+      } else {
+        unfinished_.erase(row.label);
+        rows_.push_back(std::move(row));
+      }
     }
+  }
+
+  // A Put of no values may have no launch, and then what it would land on is the result.
+  void add_unfinished_outputs() {
+    for (const auto& [label, row] : unfinished_) rows_.push_back(row);
   }
 
  private:
@@ -89,8 +102,8 @@ class RowWriter {
     Row row{std::string(name), type_of(value)};
     std::vector<std::string> arguments;
     for (const ValueId operand : operands) {
-      const bool is_target = graph_[value].op == Op::Put && arguments.empty();
-      const std::optional<size_t> source = row_of(operand, is_target);
+      const bool lands = arguments.empty() && landing_.contains(value);
+      const std::optional<size_t> source = lands ? landing_.at(value) : row_of(operand);
       if (source) row.operands.push_back(*source);
       arguments.push_back(source ? "_" : number_text(operand));
     }
@@ -100,12 +113,15 @@ class RowWriter {
     return rows_.size() - 1;
   }
 
-  // A Put may land on a copy, while others read the original.
-  std::optional<size_t> row_of(ValueId value, bool is_target) const {
-    for (const RowOf* rows : {&computed_, is_target ? &overwritten_ : &in_memory_, &in_memory_}) {
+  std::optional<size_t> row_of(ValueId value) const {
+    for (const RowOf* rows : {&computed_, &in_memory_}) {
       if (const auto found = rows->find(value); found != rows->end()) return found->second;
     }
-    return std::nullopt;
+    const Node& node = graph_[value];
+    if (node.op != Op::Put || element_count(sizes_.shapes[node.operands[1]]) > 0)
+      return std::nullopt;
+    // It stores no values, and has no launch.
+    return landing_.contains(value) ? landing_.at(value) : row_of(node.operands[0]);
   }
 
   std::string number_text(ValueId value) const {
@@ -113,7 +129,7 @@ class RowWriter {
     while (graph_[value].op == Op::Cast) value = graph_[value].operands[0];
     const Node& node = graph_[value];
     if (node.op == Op::Input) return signature_.inputs[node.attributes[0]].label;
-    return node.shape.empty() ? "a number" : "nothing";  // an empty tensor is never computed
+    return node.shape.empty() ? "a number" : "nothing";  // it is empty, or never read
   }
 
   std::string label_of(const Stored& stored) const {
@@ -132,7 +148,8 @@ class RowWriter {
   std::vector<Row>& rows_;
   RowOf computed_;  // by the kernel in hand
   RowOf in_memory_;
-  RowOf overwritten_;
+  std::map<std::string, Row> unfinished_;  // by label: the results that a Put has yet to land on
+  RowOf landing_;                          // for a Put: the row that it is stored over
 };
 
 // A row takes the lane of an operand that ends there, or else the first free one. Gives the count.
@@ -172,6 +189,8 @@ GraphPicture::GraphPicture(const Graph& graph, const Signature& signature, const
     outlines.push_back({kernel, kernel + 1, first_row, rows.size()});
     writer.add_outputs(portion, results);
   }
+  if (!outlines.empty() && outlines.back().end_kernel == partition.steps.size())
+    writer.add_unfinished_outputs();
   lanes = assign_lanes(rows);
 }
 

@@ -1,5 +1,7 @@
 #include "core/partition/partition.h"
 
+#include <algorithm>
+
 #include "core/partition/naming.h"
 #include "core/partition/pinning.h"
 #include "core/partition/scratch.h"
@@ -12,8 +14,10 @@ Portion portion_of(const Tasks& tasks, const Fused& launch) {
   for (const int result : launch.results) {
     const Slot& slot = tasks[result];
     if (slot.value < 0) continue;
-    if (slot.fill == Slot::Fill::Scatter) portion.computed.push_back(slot.value);
-    portion.stored.push_back({slot.value, slot.memory.kind, slot.memory.position, !slot.successor});
+    if (slot.fill == Slot::Fill::Scatter && std::ranges::count(portion.computed, slot.value) == 0)
+      portion.computed.push_back(slot.value);
+    portion.stored.push_back({slot.value, slot.memory.kind, slot.memory.position});
+    if (slot.successor) portion.stored.back().overwriter = tasks[*slot.successor].value;
   }
   return portion.stored.empty() ? Portion{} : portion;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -39,8 +40,8 @@ struct Memory {
 struct Stored {
   ValueId value;
   Memory::Kind kind;
-  int64_t position;  // as in Memory, but of no meaning for scratch
-  bool stays;        // no later launch writes over it
+  int64_t position;                   // as in Memory, but of no meaning for scratch
+  std::optional<ValueId> overwriter;  // the Put that lands on it later
 };
 
 // What a launch does of the graph, for explanations. Where a split makes several launches of one,

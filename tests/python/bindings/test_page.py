@@ -124,6 +124,20 @@ def test_a_scatter_lands_on_the_copy_and_the_output_comes_last():
     assert [edge for edge in edges if "output" in edge[1]] == [(put, edges[-1][1], "memory")]
 
 
+@pytest.mark.parametrize("computed", [False, True])
+def test_each_scatter_lands_on_what_was_stored_for_it(computed):
+    def program(x, at, values):
+        x = wf.sin(x) if computed else x
+        return [wf.scatter_add(x, at, each) for each in (values, wf.take(x, at, axis=0))]
+
+    x = np.empty((64, 8), "f4")
+    page = page_of(explain(program, x, np.empty(4, "i8"), x[:4], target="cpu"))
+    starts = {tuple(re.findall(r"\d+", path.attributes["d"])[:2]) for path in page.all("path")}
+    for g in page.all("g"):
+        for dot, label in zip(g.all("circle"), g.texts("text", "label"), strict=True):
+            assert (dot.attributes["cx"], dot.attributes["cy"]) in starts, f"nothing reads {label}"
+
+
 def test_an_update_is_drawn_as_a_result():
     def program(x):
         x[...] = -x
@@ -132,6 +146,26 @@ def test_an_update_is_drawn_as_a_result():
     labels = page.texts("text", "label")
     assert labels == ['input 0 ("x")', "negative", "broadcast_to", 'input 0 ("x"), updated']
     assert "registers" not in page.texts("dt")
+
+
+def test_an_update_is_drawn_though_its_last_assignment_is_empty():
+    def program(x, at):
+        x[at] = 1
+        x[4:2] = 0
+
+    page = page_of(explain(program, np.empty(8), np.empty(2, "i8"), target="cpu"))
+    assert page.texts("text", "label").count('input 0 ("x"), updated') == 1
+
+
+def test_an_edge_passes_over_an_empty_assignment():
+    def program(x, at):
+        x[at] = 1
+        x[4:2] = 0
+        x[at + 1] = 2
+
+    page = page_of(explain(program, np.empty(8), np.empty((), "i8"), target="cpu"))
+    puts = [(a, b) for a, b, _ in edges_of(page) if a.startswith("put")]
+    assert len(puts) == sum(label.startswith("put") for label in page.texts("text", "label"))
 
 
 @pytest.mark.parametrize("name", ["</text><script>x</script>", "&lt; größe", '"]]>'], ids=ascii)
