@@ -16,7 +16,7 @@ from ._dispatch import Dispatching
 from ._lock import ProcessLock
 from ._options import Schedule, make_options
 from ._plan import Plan
-from ._trace import Arguments, Key, Traceable, exactly, is_inside_trace
+from ._trace import Arguments, Key, Traceable, exactly, inline, is_inside_trace
 
 
 class _Variant(NamedTuple):
@@ -76,7 +76,7 @@ class Function(Dispatching):
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if is_inside_trace(args, kwargs):
-            return self._traceable.function(*args, **kwargs)
+            return inline(self._traceable.function, args, kwargs)
         call = Call(self._device, self._traceable.take("out", kwargs))
         arguments = Arguments(self._traceable, args, kwargs, call)
         compiled, guarded = self._variant(arguments, call)

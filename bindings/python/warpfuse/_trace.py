@@ -174,7 +174,7 @@ class Arguments:
             raise Error(
                 f"{self._traceable.name}: an operator such as += on the argument {name} only "
                 f"rebinds the name, and nothing uses the result; to update it, write "
-                f"{name}[...] += y"
+                f"{name}[...] += y, and if no update is meant, {name} = {name} + y"
             )
         if kept:
             self._traceable.counter.note(recording.fixes)
@@ -203,6 +203,16 @@ def is_inside_trace(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
     return tracing.get() is not None or Value in map(type, leaves_of((*args, *kwargs.values())))
 
 
+def inline(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Calls a jit function inside a trace. To return the result of a `+=` is to use it, as it
+    would be in a call of its own, whatever the caller then does."""
+    result = function(*args, **kwargs)
+    for leaf in leaves_of(result):
+        if isinstance(leaf, Value):
+            leaf._recording.returned.append(leaf)
+    return result
+
+
 def _is_immutable(structure: Structure) -> bool:
     return structure is None or (
         issubclass(structure[0], tuple) and all(map(_is_immutable, structure[2]))
@@ -225,14 +235,16 @@ def _holds_values(leaf: object, recording: Recording) -> bool:
 
 
 def _lost_update(recording: Recording, outputs: list[Value]) -> int | None:
-    """The position of an argument on which `x += y` has had no effect at all."""
+    """The position of an argument on which `x += y` has had no effect at all. The last step of a
+    counter in a loop is unused, and is no mistake."""
     if not recording.rebound:
         return None
-    used = {*map(id, outputs), *map(id, recording.updates.values())}
+    used = {*map(id, [*outputs, *recording.updates.values(), *recording.returned])}
     for value in reversed(recording.values):
         if id(value) in used:
             used.update(map(id, values_among(value._arguments)))
-    return next((at for result, at in recording.rebound.items() if result not in used), None)
+    effective = {at for result, at in recording.rebound.items() if result in used}
+    return min({*recording.rebound.values()} - effective, default=None)
 
 
 def _packer(structure: Structure, leaves: list[Any]) -> Pack:

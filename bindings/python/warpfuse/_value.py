@@ -69,6 +69,7 @@ class Recording:
         self.updates: dict[int, Value] = {}  # the latest contents, by the input's position
         # By the id of each result of `x += y` on an argument: that argument's position.
         self.rebound: dict[int, int] = {}
+        self.returned: list[Value] = []  # by the jit functions that it calls
         self.finished = False
 
 

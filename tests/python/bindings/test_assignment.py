@@ -115,3 +115,31 @@ def test_an_operator_whose_result_is_used_only_rebinds_the_name():
     x, total = np.ones(3), np.ones(3)
     wf.jit(add, device="sim")(x, total, 1)
     assert (x.tolist(), total.tolist()) == ([1] * 3, [7] * 3)
+
+
+def test_a_counter_may_take_a_last_step_that_nothing_uses():
+    def factorial(x, n):
+        for _ in range(3):
+            x = x * n
+            n += 1
+        return x
+
+    assert wf.jit(factorial, device="sim")(np.ones(1), np.array([2.0])).tolist() == [24]
+
+
+def test_a_caller_may_drop_what_a_jit_function_rebinds_and_returns():
+    @wf.jit
+    def block(x, residual):
+        residual += x
+        return 2 * x, residual
+
+    last = wf.jit(lambda x, residual: block(x, residual)[0], device="sim")
+    assert last(np.ones(1), np.ones(1)).tolist() == [2]
+
+    @wf.jit
+    def step(p, g):
+        p -= g
+        return wf.sum(g)
+
+    with pytest.raises(wf.Error, match="nothing uses the result"):
+        wf.jit(lambda p, g: step(p, g), device="sim")(np.ones(1), np.ones(1))
