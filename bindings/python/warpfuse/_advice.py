@@ -33,6 +33,18 @@ _BY_ADVICE = {
 }
 _ADVICE = {name: advice for advice, names in _BY_ADVICE.items() for name in names.split()}
 
+# In the module these are no methods, but dtypes and subpackages.
+_MODULE_ADVICE = {
+    "bool_": "write warpfuse.bool",
+    "double": "write warpfuse.float64",
+    "float": "write warpfuse.float32",
+    "half": "write warpfuse.float16",
+    "int": "write warpfuse.int32",
+    "long": "write warpfuse.int64",
+    "nvfuser": "import warpfuse.nvfuser first",
+    "torch": "import warpfuse.torch first",
+}
+
 _KEYWORDS = {
     "axes": "axis",
     "ddof": "correction",
@@ -66,7 +78,8 @@ def no_attribute(name: str) -> Lacking:
 
 
 def no_function(name: str) -> Lacking:
-    return Lacking(f"warpfuse has no attribute {name!r}; {_advice(name)}")
+    advice = _MODULE_ADVICE.get(name) or _advice(name)
+    return Lacking(f"warpfuse has no attribute {name!r}; {advice}")
 
 
 def not_for_torch(name: str) -> CallError:

@@ -90,7 +90,18 @@ def concat(arrays: Sequence[Value], /, *, axis: SupportsIndex | None = 0) -> Val
 @explains_its_parameters
 def stack(arrays: Sequence[Value], /, *, axis: SupportsIndex = 0) -> Value:
     """Joins tensors of one shape along a new axis."""
-    return concat([expand_dims(piece, axis) for piece in _pieces("stack", arrays)], axis=axis)
+    pieces, axis = _pieces("stack", arrays), as_integer("stack", axis)
+    rank = pieces[0].ndim
+    if any(piece.ndim != rank for piece in pieces):
+        ranks = [piece.ndim for piece in pieces]
+        raise Error(f"stack: takes tensors of one shape, and got ranks {ranks}", ErrorCode.SHAPE)
+    if not -rank - 1 <= axis <= rank:
+        raise Error(
+            f"stack: axis {axis} is out of range for a result of rank {rank + 1}; use {-rank - 1} "
+            f"to {rank}",
+            ErrorCode.SHAPE,
+        )
+    return concat([expand_dims(piece, axis) for piece in pieces], axis=axis)
 
 
 def _pieces(op: str, arrays: Sequence[Value]) -> list[Value]:

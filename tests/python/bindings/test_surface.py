@@ -121,6 +121,25 @@ def test_another_librarys_name_gets_ours():
         wf.jit(wf.exp, static_argnums=0)
 
 
+@pytest.mark.parametrize(("name", "ours"), [("bool_", "bool"), ("float", "float32")])
+def test_another_librarys_dtype_gets_ours(name, ours):
+    with pytest.raises(AttributeError, match=rf"write warpfuse\.{ours}$"):
+        getattr(wf, name)
+
+
+@pytest.mark.parametrize(
+    ("stacked", "message"),
+    [
+        (lambda x: wf.stack([x, x[0]]), r"stack: .* ranks \[3, 2\]"),
+        (lambda x: wf.stack([x, x], axis=4), "stack: axis 4 .* use -4 to 3"),
+        (lambda x: wf.stack([x, x], axis=None), "stack: expected an integer"),
+    ],
+)
+def test_a_bad_stack_is_an_error_in_its_own_name(stacked, message):
+    with pytest.raises(wf.Error, match=message):
+        wf.reference(stacked)(X)
+
+
 def test_each_frameworks_dtypes_stand_for_ours():
     x = wf.Graph().input([], wf.float32)
     for theirs in [torch.bfloat16, ml_dtypes.bfloat16, np.dtype(ml_dtypes.bfloat16)]:
