@@ -26,7 +26,7 @@ class Kernel:
 
     @property
     def name(self) -> str:
-        """As Nsight shows it."""
+        """Nsight shows it after `wf_`."""
         return self._text("name")
 
     @property

@@ -189,6 +189,21 @@ def test_kernels_are_built_with_the_graph_and_equal_layers_share_a_program(
 
 
 @each_device
+def test_a_kernel_for_a_misaligned_tensor_is_built_with_the_graph(device, monkeypatch):
+    def counting(program, *arguments):
+        before = wf.stats()
+        results = first_call(program, *arguments)
+        new.append((wf.stats().plans - before.plans, wf.stats().compiles - before.compiles))
+        return results
+
+    new, first_call = [], wf.Program._call
+    monkeypatch.setattr(wf.Program, "_call", counting)
+    flat = torch.arange(66.0, device=device)
+    check(device, lambda x, scale: (x * scale).atan(), flat[1:65], flat[65])
+    assert new == [(0, 0)]
+
+
+@each_device
 def test_repeated_ops_run_once_unless_they_are_random_or_returned(device):
     def repeats(x, w):
         noise = torch.rand_like(x) - torch.rand_like(x)

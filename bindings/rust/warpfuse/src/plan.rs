@@ -73,7 +73,7 @@ macro_rules! properties {
 
 impl<'a> Kernel<'a> {
     properties!(text -> &'a str {
-        name: "The name that a profiler shows."
+        name: "The name that a profiler shows after `wf_`."
         family: "Its kind, such as `row`."
         reason: "Why it is not part of another kernel."
         region: "What it computes."
