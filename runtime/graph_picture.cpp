@@ -114,14 +114,16 @@ class RowWriter {
   }
 
   std::optional<size_t> row_of(ValueId value) const {
-    for (const RowOf* rows : {&computed_, &in_memory_}) {
-      if (const auto found = rows->find(value); found != rows->end()) return found->second;
+    for (;; value = graph_[value].operands[0]) {
+      for (const RowOf* rows : {&computed_, &in_memory_}) {
+        if (const auto found = rows->find(value); found != rows->end()) return found->second;
+      }
+      const Node& node = graph_[value];
+      if (node.op != Op::Put || element_count(sizes_.shapes[node.operands[1]]) > 0)
+        return std::nullopt;
+      // It stores no values and has no launch, so it stands for what it would land on.
+      if (landing_.contains(value)) return landing_.at(value);
     }
-    const Node& node = graph_[value];
-    if (node.op != Op::Put || element_count(sizes_.shapes[node.operands[1]]) > 0)
-      return std::nullopt;
-    // It stores no values, and has no launch.
-    return landing_.contains(value) ? landing_.at(value) : row_of(node.operands[0]);
   }
 
   std::string number_text(ValueId value) const {

@@ -68,7 +68,7 @@ public final class Plan implements AutoCloseable {
       this.position = position;
     }
 
-    /** The name that a profiler shows. */
+    /** The name that a profiler shows after "wf_". */
     public String name() {
       return text("name");
     }
