@@ -18,7 +18,6 @@ import java.nio.FloatBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.Random;
@@ -153,17 +152,11 @@ class LifetimeTest {
   @Test
   void aMillionDroppedObjectsLeaveNothingBehind() throws Exception {
     dropObjects(75_000);
-    // A leak shows in every stretch. The heap's peak also rises in a few of them, by as much as the
-    // cleaner happens to lag, so the median decides.
-    long[] growths = new long[10 * REPEATS];
-    for (int i = 0; i < growths.length; i++) {
-      long before = residentKilobytes();
-      dropObjects(100_000);
-      growths[i] = residentKilobytes() - before;
-    }
-    long median = Arrays.stream(growths).sorted().toArray()[growths.length / 2];
+    long before = residentKilobytes();
+    dropObjects(1_000_000 * REPEATS);
+    long growth = residentKilobytes() - before;
     // The smallest leak, 32 bytes in each cycle, would be twice this.
-    assertTrue(median < 1500, "grew by " + Arrays.toString(growths) + " kB");
+    assertTrue(growth < 15_000, "grew by " + growth + " kB");
   }
 
   private static void dropObjects(int cycles) throws InterruptedException {
