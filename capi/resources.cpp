@@ -2,26 +2,25 @@
 #include <memory>
 
 #include "capi/device.h"
+#include "runtime/allocation.h"
 
 using namespace wf;
 using namespace wf::capi;
 
 struct wf_buffer : Counted {
-  wf_buffer(Device& owner, size_t bytes)
-      : device(owner), size(bytes), data(owner.allocate(bytes)) {}
-  ~wf_buffer() { device.release(data); }
+  wf_buffer(Device& owner, size_t bytes) : device(owner), size(bytes), memory(owner, bytes) {}
 
   void* range(size_t offset, size_t bytes) const {
     if (offset > size || bytes > size - offset) {
       refuse(ErrorCode::Argument, "{} bytes at offset {} do not fit in a buffer of {} bytes", bytes,
              offset, size);
     }
-    return static_cast<std::byte*>(data) + offset;
+    return memory.data() + offset;
   }
 
   Device& device;
   size_t size;
-  void* data;
+  Allocation memory;
 };
 
 struct wf_stream : Counted {
@@ -50,7 +49,7 @@ wf_error* wf_buffer_create(const wf_device* device, size_t bytes, wf_buffer** bu
                  [&] { return new wf_buffer(required_device(device), bytes); });
 }
 
-void* wf_buffer_data(const wf_buffer* buffer) { return buffer ? buffer->data : nullptr; }
+void* wf_buffer_data(const wf_buffer* buffer) { return buffer ? buffer->memory.data() : nullptr; }
 
 size_t wf_buffer_size(const wf_buffer* buffer) { return buffer ? buffer->size : 0; }
 

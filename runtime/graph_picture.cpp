@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/region/views.h"
 #include "core/text.h"
 
 namespace wf {
@@ -15,7 +16,7 @@ using RowOf = std::map<ValueId, size_t>;
 std::span<const ValueId> shown_operands(const Node& node) {
   const std::span<const ValueId> all = node.operands;
   if (class_of(node.op) == OpClass::Leaf) return {};
-  return class_of(node.op) == OpClass::View && node.op != Op::Concat ? all.first(1) : all;
+  return is_plain_view(node) ? all.first(1) : all;
 }
 
 // The casts and new axes that an op brings with it would only crowd the picture.

@@ -49,7 +49,7 @@ Graph copying_graph() {
   return builder.graph();
 }
 
-// By a kernel of ours, since the driver's copy is slower on a GPU, and memcpy has one thread.
+// By a kernel of ours, since the host's own copy has only one thread.
 double copy_bandwidth(Device& device, Stream stream) {
   const Graph graph = copying_graph();
   const Signature signature(graph);

@@ -9,16 +9,11 @@
 
 namespace wf {
 
-// "4,096"
-inline std::string grouped(int64_t count) {
-  std::string digits = std::to_string(count);
-  for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, 1, ',');
-  return digits;
-}
-
 // "1 kernel", "4,096 blocks"
 inline std::string counted(int64_t count, std::string_view noun) {
-  return text("{} {}{}", grouped(count), noun, count == 1 ? "" : "s");
+  std::string digits = std::to_string(count);
+  for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, 1, ',');
+  return text("{} {}{}", digits, noun, count == 1 ? "" : "s");
 }
 
 inline std::string duration(double seconds) {

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import warpfuse as wf
 from warpfuse import _capi
+from warpfuse._advice import parameters_text
 
 ROOT = Path(__file__).resolve().parents[1]
 WIDTH = 120
@@ -171,9 +172,7 @@ def dtype_rule(op: Op) -> str:
 
 
 def in_python(name: str) -> str:
-    signature = inspect.signature(getattr(wf, name))
-    bare = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
-    parameters = str(inspect.Signature(bare)).replace("'", '"').replace("warpfuse.", "wf.")
+    parameters = parameters_text(getattr(wf, name)).replace("'", '"').replace("warpfuse.", "wf.")
     return f"`wf.{name}{parameters}`"
 
 

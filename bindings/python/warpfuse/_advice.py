@@ -62,13 +62,13 @@ def _advice(name: str) -> str:
     if name in _ADVICE:
         return _ADVICE[name]
     if name in warpfuse.__all__ and inspect.isfunction(function := getattr(warpfuse, name)):
-        return f"call warpfuse.{name}{_parameters(function)}"
+        return f"call warpfuse.{name}{parameters_text(function)}"
     if name.endswith("_") and not name.startswith("_"):  # PyTorch's mark of an op in place
         return _ADVICE["at"]
     return "dir(warpfuse) lists the functions that there are"
 
 
-def _parameters(function: Callable[..., object]) -> str:
+def parameters_text(function: Callable[..., object]) -> str:
     given = inspect.signature(function).parameters.values()
     return str(inspect.Signature([each.replace(annotation=each.empty) for each in given]))
 
@@ -104,7 +104,7 @@ def explains_its_parameters(function: Callable[_P, _R]) -> Callable[_P, _R]:
                 theirs = [key for key in kwargs if _KEYWORDS.get(key) in signature.parameters]
                 renames = "".join(f"write {_KEYWORDS[key]}= for {key}=; " for key in theirs)
                 raise CallError(
-                    f"{function.__name__}: {misfit}; {renames}it takes {_parameters(function)}"
+                    f"{function.__name__}: {misfit}; {renames}it takes {parameters_text(function)}"
                 ) from None
             raise
 
