@@ -15,6 +15,7 @@
 #include "core/kernel/async.h"
 #include "core/kernel/buffer.h"
 #include "core/kernel/buffering.h"
+#include "core/kernel/cache_level.h"
 #include "core/kernel/launch_kind.h"
 #include "core/kernel/tensor_cores.h"
 #include "core/region/expression.h"
@@ -300,6 +301,7 @@ struct Kernel {
   bool is_realigned = false;  // so that edges cut vectors in most tiles, and not only in the last
   bool counts_exchanges = false;  // a cluster's, on mbarriers in place of its barrier
   int lookahead = 0;              // tiles, between one that loads and one that it prefetches
+  CacheLevel lookahead_cache = CacheLevel::L2;
   int launch_registers = 0;       // for each thread, if any statement sets them
   int64_t most_shared_bytes = 0;  // at the tile level: stores may be staged in what is left
   int64_t shared_bytes = 0;

@@ -3,6 +3,7 @@
 #include "core/lower/blocks.h"
 #include "core/lower/passes.h"
 #include "core/lower/thread_view.h"
+#include "core/lower/warming.h"
 
 namespace wf {
 namespace {
@@ -12,6 +13,7 @@ struct Counter {
   Index variable;
   Index extent;
   int64_t ahead;
+  CacheLevel cache;  // that the two tiles share
 };
 
 // A load that every block repeats finds its elements in the cache already.
@@ -50,20 +52,28 @@ Block prefetches(const Kernel& kernel, const Copy& load, const Counter& counter)
   return block;
 }
 
-// They follow the tile's own loads, which are wanted first.
-void add_prefetches(const Kernel& kernel, Block& block, const Counter& counter) {
+// They follow the tile's own loads, which are wanted first. Returns whether any is a move, which
+// the kernel must wait for.
+bool add_prefetches(Kernel& kernel, Block& block, const Counter& counter) {
   Block all;
+  bool moves = false;
   auto place = block.end();
   for (auto statement = block.begin(); statement != block.end(); ++statement) {
     const Copy* load = as_far_load(kernel, *statement, counter);
     if (load == nullptr) continue;
-    append(all, prefetches(kernel, *load, counter));
+    std::optional<Block> warming;
+    if (counter.cache == CacheLevel::L1) {
+      warming = warming_moves(kernel, *load, counter.variable, counter.ahead);
+    }
+    moves = moves || warming;
+    append(all, warming ? std::move(*warming) : prefetches(kernel, *load, counter));
     place = std::next(statement);
   }
-  if (all.empty()) return;
-  const Guard exists = Guard::less(counter.variable + counter.ahead, counter.extent);
-  const Block guarded = only_if(exists, std::move(all));
-  block.insert(place, guarded.begin(), guarded.end());
+  if (all.empty()) return false;
+  all = only_if(Guard::less(counter.variable + counter.ahead, counter.extent), std::move(all));
+  if (moves) all = in_turn(std::move(all));
+  block.insert(place, all.begin(), all.end());
+  return moves;
 }
 
 }  // namespace
@@ -71,15 +81,19 @@ void add_prefetches(const Kernel& kernel, Block& block, const Counter& counter) 
 Kernel look_ahead(Kernel kernel) {
   if (kernel.lookahead == 0) return kernel;
   bool loops = false;
+  bool moves = false;
   for (Statement& statement : kernel.body) {
     auto* loop = std::get_if<For>(&statement.kind());
     if (loop == nullptr) continue;
     loops = true;
-    add_prefetches(kernel, loop->body, {loop->variable, loop->extent, kernel.lookahead});
+    moves |=
+        add_prefetches(kernel, loop->body,
+                       {loop->variable, loop->extent, kernel.lookahead, kernel.lookahead_cache});
   }
+  if (moves) kernel.body.emplace_back(AwaitMoves{0});
   if (!loops) {
     const int64_t ahead = int64_t{kernel.lookahead} * kernel.cluster;
-    add_prefetches(kernel, kernel.body, {Kernel::block(), kernel.blocks, ahead});
+    add_prefetches(kernel, kernel.body, {Kernel::block(), kernel.blocks, ahead, CacheLevel::L2});
   }
   return kernel;
 }

@@ -54,6 +54,7 @@ Kernel lower(std::string name, const Region& region, const Schedule& schedule, c
     kernel.resident_blocks = rules.resident(region, target, schedule);
   }
   kernel.lookahead = schedule.lookahead.value_or(0);
+  kernel.lookahead_cache = schedule.lookahead_cache.value_or(CacheLevel::L2);
   kernel.is_realigned = schedule.realign.value_or(Realign::None) != Realign::None;
   kernel.counts_exchanges = schedule.exchange == Exchange::Mbarrier;
   kernel.launch = schedule.launch;

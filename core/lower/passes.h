@@ -30,9 +30,9 @@ Kernel synchronise(Kernel kernel);
 // Compute threads get named barriers, and registers are shared out. It alone knows of x, y and z.
 Kernel assign_roles(Kernel kernel);
 
-// If the kernel asks for it, has each tile ask the L2 cache for the loads of a later one: a later
-// step of its loop, or else a later block. That keeps memory busy while a block computes, as a ring
-// does, but takes no shared memory and suits any alignment.
+// If the kernel asks for it, has each tile ask a cache for the loads of a later one: a later step
+// of its loop, or else a later block. That keeps memory busy while a block computes, as a ring
+// does, but takes little shared memory or none, and suits any alignment.
 Kernel look_ahead(Kernel kernel);
 
 // Hands the tensor cores' 16-bit fragments to the copy engine, whose stores run on behind the next

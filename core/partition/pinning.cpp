@@ -40,6 +40,8 @@ constexpr std::array kOptionalKeys = {
                                                        "kernels with a cluster above 1"),
     optional_key<&Pins::lookahead, &Schedule::lookahead>(
         "lookahead", "the row, column and row_column families, without a ring"),
+    optional_key<&Pins::lookahead_cache, &Schedule::lookahead_cache>(
+        "lookahead_cache", "the row_column family, with a lookahead above 0"),
     optional_key<&Pins::ping_pong, &Schedule::ping_pong>("ping_pong", "the matmul family"),
 };
 
@@ -57,6 +59,7 @@ Pins overlay(Pins all, const Pins& own) {
   if (own.exchange) all.exchange = own.exchange;
   if (own.launch) all.launch = own.launch;
   if (own.lookahead) all.lookahead = own.lookahead;
+  if (own.lookahead_cache) all.lookahead_cache = own.lookahead_cache;
   if (own.ping_pong) all.ping_pong = own.ping_pong;
   // A kernel that asks for no ring takes none of the keys that would describe one.
   if (own.ring.buffering == Buffering::None) all.ring = {};

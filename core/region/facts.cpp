@@ -108,7 +108,8 @@ class Generaliser {
     }
     for (size_t i = 0; i < vectors.size(); ++i) {
       Tensor& tensor = region.tensors[i];
-      tensor.alignment = std::min(tensor.alignment, vectors[i] * size_of(tensor.dtype));
+      const int needed = std::max(vectors[i] * size_of(tensor.dtype), facts_.alignment);
+      tensor.alignment = std::min(tensor.alignment, needed);
     }
   }
 

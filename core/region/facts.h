@@ -29,6 +29,7 @@ struct Facts {
   // Whether equal numbers share a variable. If not, neither does any stride show a divisor that
   // another of its index lacks, so no chance relation between sizes makes another kernel.
   bool shares_numbers = true;
+  int alignment = 1;  // bytes of a tensor's alignment that are kept even if `vector` needs fewer
 };
 
 struct Canonical {

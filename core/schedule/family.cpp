@@ -69,6 +69,7 @@ void check_keys(const Pins& pins, const Target& target) {
                                                      .exchange = pins.exchange,
                                                      .launch = pins.launch,
                                                      .lookahead = pins.lookahead,
+                                                     .lookahead_cache = pins.lookahead_cache,
                                                      .ping_pong = pins.ping_pong});
   if (for_gpu.empty()) return;
   fail(ErrorCode::Schedule,

@@ -79,6 +79,10 @@ std::vector<PinWords> neighbours_of(const Schedule& schedule, const Target& targ
     if (schedule.family == Family::RowColumn && schedule.lookahead) {
       all.push_back({{"lookahead", schedule.lookahead == 0 ? "1" : "0"}});
     }
+    if (schedule.lookahead_cache) {
+      all.push_back(
+          {{"lookahead_cache", schedule.lookahead_cache == CacheLevel::L1 ? "l2" : "l1"}});
+    }
     if (schedule.ping_pong) all.push_back({{"ping_pong", *schedule.ping_pong ? "false" : "true"}});
     // Rows that are whole vectors as they lie have nothing to gain.
     if (schedule.realign && (schedule.realign != Realign::None || schedule.vector <= 2)) {

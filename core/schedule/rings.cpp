@@ -297,12 +297,13 @@ Choice choose_schedule(Family family, const Region& region, const Target& target
   Choice choice = rules.choose(region, target, pins);
   Schedule& schedule = choice.schedule;
   if (!is_asked && !pins.ring.buffering && !pins.ring.load && !pins.lookahead &&
-      gains_from_ring(region, target, schedule)) {
+      !pins.lookahead_cache && gains_from_ring(region, target, schedule)) {
     pins.ring.buffering = choose_buffering(schedule);
   }
   schedule.ring = pins.ring;
   if (!pins.ring.is_buffered()) return choice;
   schedule.lookahead.reset();
+  schedule.lookahead_cache.reset();
   // A loop of several passes takes shorter steps, until a ring for each fits.
   while (!pins.unroll && schedule.unroll > 1 && carried_by(region, schedule).rings > 1 &&
          shared_bytes(region, schedule, fewest_stages(pins.ring)) > target.shared_bytes) {

@@ -37,7 +37,17 @@ constexpr int kMostTotalWords = 32;  // for one vector of columns
 // One block is slow to add up its warps' totals, so a second kernel pays sooner than for a plain
 // sum. On an H100, layer norm backward over 16 rows of 768 takes 4.7 us whole and 3.0 in 8 parts.
 constexpr int kFewestElementsToSplit = 10 << 10;
-constexpr int kFewestParts = 8;
+constexpr int kFewestRowsToSplit = 8;
+// Such parts are made only while multiprocessors are idle. Over 64 rows of 768 it takes 3.6 us in 8
+// parts and 2.9 in 32.
+constexpr int kFewestElementsInPart = kFewestElementsToSplit / kFewestRowsToSplit;
+// A loop of fewer steps is brief: it ends before a ring has made up for its start, and its totals
+// weigh as much as its rows. On an H100, layer norm backward over 4 rows of 8192 takes 6.7 us with
+// a ring and 6.1 without.
+constexpr int kFewestStepsOfLongLoop = 8;
+// Of a row, for each block of a cluster that it would fit without. On an H100, layer norm backward
+// over 64 rows of 4096 takes 5.2 us with no cluster, 4.2 with one of 2 and 4.8 with one of 4.
+constexpr int kShortestShare = 2048;
 // Rows that no cluster holds are cut into pieces of at most this length.
 constexpr int kLongestPiece = 4096;
 constexpr int kPiecesOnMultiprocessor = 2;
@@ -220,8 +230,16 @@ bool takes_one_row(const Region& region, const Schedule& schedule) {
          schedule.group == 1;
 }
 
+bool is_brief(const Region& region, const Schedule& schedule) {
+  const int64_t in_step =
+      thread_count(schedule.threads) / arrangement_of(region, schedule).width * *schedule.group;
+  const int64_t rows = count_points(region, sort_folds(region)->columns);
+  return ceil_div(rows, in_step) < kFewestStepsOfLongLoop;
+}
+
 // One thread would issue a copy for each of several rows that are not one run.
 bool starves(const Region& region, const Target& target, const Schedule& schedule) {
+  if (is_brief(region, schedule)) return false;
   const Folds folds = *sort_folds(region);
   const Rows rows(region, folds.rows, schedule);
   const Arrangement row = rows.under(schedule);
@@ -231,11 +249,13 @@ bool starves(const Region& region, const Target& target, const Schedule& schedul
   return (takes_one_row(region, schedule) || is_one_run) && has_few_loads(region, target, schedule);
 }
 
-// A ring takes its place where the block starves. On an H100, layer norm backward over 8193 takes
-// 1.74 x copy with no prefetch, 1.47 one step ahead and 1.36 two ahead.
-int choose_lookahead(const Region& region, const Target& target, Schedule schedule) {
-  schedule.lookahead = 1;
-  return schedule.vector == 1 && blocks_on_multiprocessor(region, target, schedule) == 1 ? 2 : 1;
+// A block that is alone has nobody to compute while it waits, even for the L2 cache. On an H100,
+// layer norm backward over 16383 takes 1.38 x copy through that one and 1.26 through the L1.
+CacheLevel choose_cache(const Region& region, const Target& target, const Schedule& schedule) {
+  const bool is_alone = blocks_on_multiprocessor(region, target, schedule) == 1;
+  return is_alone && takes_one_row(region, schedule) && !is_brief(region, schedule)
+             ? CacheLevel::L1
+             : CacheLevel::L2;
 }
 
 int ideal_vectors(const Region& region, const Folds& folds, int vector, int cluster) {
@@ -275,11 +295,37 @@ Choice choose(const Region& region, const Target& target, const Pins& pins) {
                         std::min(rows_for_each_thread(*best, natural), kMostGroupedRows)),
                     .ring = pins.ring,
                     .realign = vectors.realign,
-                    .lookahead = pins.lookahead.value_or(0)};
-  if (!pins.lookahead && !pins.ring.buffering) {
-    schedule.lookahead = choose_lookahead(region, target, schedule);
+                    .lookahead = pins.lookahead.value_or(pins.ring.buffering ? 0 : 1)};
+  if (schedule.lookahead > 0) {
+    schedule.lookahead_cache =
+        pins.lookahead_cache.value_or(choose_cache(region, target, schedule));
   }
-  return {schedule, vectors.add_to(rows.facts(schedule))};
+  Facts facts = vectors.add_to(rows.facts(schedule));
+  if (schedule.lookahead_cache == CacheLevel::L1) facts.alignment = kSmallestAsyncBytes;
+  return {schedule, std::move(facts)};
+}
+
+// Where the loops would be brief, long rows get a wider cluster than they need. A few rows then use
+// more multiprocessors, and some hundreds make fewer parts, each of which writes a row of totals.
+// On an H100, layer norm backward over 512 rows of 8192 takes 19 us without it and 16 with it.
+Pins settle(const Region& region, const Target& target, const Pins& pins) {
+  if (pins.cluster || pins.threads || pins.unroll || asks_for_ring(pins.ring)) return pins;
+  const Folds folds = *sort_folds(region);
+  const Rows rows(region, folds.rows);
+  int cluster = cluster_to_hold(region, target, folds, choose_row_vectors(region, folds, pins));
+  if (cluster == 0 || rows.nested()) return pins;
+  const int at_once = multiprocessors_for(target, cluster) / cluster;
+  if (count_points(region, ~rows.axes()) > int64_t{at_once} * (kFewestStepsOfLongLoop - 1)) {
+    return pins;
+  }
+  const int64_t matrices = count_points(region, ~folds.columns & ~rows.axes());
+  const auto suits = [&](int size) {
+    return size <= target.max_cluster && rows.length() >= int64_t{kShortestShare} * size &&
+           matrices * size <= multiprocessors_for(target, size);
+  };
+  Pins settled = pins;
+  while (suits(2 * cluster)) settled.cluster = cluster *= 2;
+  return settled;
 }
 
 // One block fits in any case, and needs no bound.
@@ -298,10 +344,10 @@ int parts_under(const Schedule& schedule, const Region& region, const Target& ta
   const int parts = choose_parts(region, folds.columns, blocks, usable,
                                  blocks_on_multiprocessor(region, target, schedule));
   const int64_t matrix = count_points(region, folds.columns | folds.rows.back());
-  if (matrix < kFewestElementsToSplit || count_points(region, folds.columns) < kFewestParts) {
+  if (matrix < kFewestElementsToSplit || count_points(region, folds.columns) < kFewestRowsToSplit) {
     return parts;
   }
-  const int64_t fewest = std::min<int64_t>(kFewestParts, usable.multiprocessors / blocks);
+  const int64_t fewest = std::min(matrix / kFewestElementsInPart, usable.multiprocessors / blocks);
   return std::max(parts, useful_parts(region, folds.columns, fewest));
 }
 
@@ -348,6 +394,7 @@ const FamilyRules kRowColumnFamily = {.decline = decline,
                                       .spans = spans_of,
                                       .carried = carried,
                                       .starves = starves,
-                                      .resident = resident};
+                                      .resident = resident,
+                                      .settle = settle};
 
 }  // namespace wf

@@ -18,6 +18,7 @@ constexpr std::array<std::string_view, 3> kResidents = {"registers", "shared", "
 constexpr std::array<std::string_view, 4> kRealigns = {"none", "flat", "skew", "staged"};
 constexpr std::array<std::string_view, 2> kExchanges = {"barrier", "mbarrier"};
 constexpr std::array<std::string_view, 3> kLaunches = {"ordinary", "leading", "dependent"};
+constexpr std::array<std::string_view, 2> kCacheLevels = {"l2", "l1"};
 constexpr std::array<std::string_view, 3> kBufferings = {"none", "pipelined", "warp_specialized"};
 constexpr std::array<std::string_view, 4> kLoads = {"plain", "cp_async", "bulk", "tma"};
 constexpr std::array<std::string_view, 2> kTails = {"epilogue", "predicated"};
@@ -62,6 +63,7 @@ constexpr std::array kKeys = {
                 "What the blocks of a cluster wait on for a fold: barrier or mbarrier."},
     ScheduleKey{"launch", "How a kernel overlaps its neighbours: ordinary, leading or dependent."},
     ScheduleKey{"lookahead", "Steps, or else blocks, that loads are prefetched ahead: 0 to 4096."},
+    ScheduleKey{"lookahead_cache", "The cache that loads are prefetched into: l2 or l1."},
     ScheduleKey{"ping_pong",
                 "Whether two compute groups take a product's tiles in turn: true or false."},
 };
@@ -197,6 +199,7 @@ std::string_view text_of(Resident value) { return name_of(value); }
 std::string_view text_of(Realign value) { return name_of(value); }
 std::string_view text_of(Exchange value) { return kExchanges[static_cast<size_t>(value)]; }
 std::string_view text_of(LaunchKind value) { return kLaunches[static_cast<size_t>(value)]; }
+std::string_view text_of(CacheLevel value) { return kCacheLevels[static_cast<size_t>(value)]; }
 std::string_view text_of(bool value) { return kBooleans[value ? 1 : 0]; }
 std::string_view text_of(Buffering value) { return kBufferings[static_cast<size_t>(value)]; }
 std::string_view text_of(LoadKind value) { return kLoads[static_cast<size_t>(value)]; }
@@ -235,6 +238,8 @@ void set_pin(Pins& pins, std::string_view key, std::string_view value) {
     pins.launch = read_choice<LaunchKind>(key, value, kLaunches);
   } else if (key == "lookahead") {
     pins.lookahead = read_count(key, value, 0, kMaxLookahead);
+  } else if (key == "lookahead_cache") {
+    pins.lookahead_cache = read_choice<CacheLevel>(key, value, kCacheLevels);
   } else if (key == "ping_pong") {
     pins.ping_pong = read_choice<bool>(key, value, kBooleans);
   } else if (!set_ring_pin(pins.ring, key, value)) {
@@ -252,7 +257,7 @@ std::string_view name_of(Realign realign) { return kRealigns[static_cast<size_t>
 // The binding stops compiling when a field is added, so that none is left out.
 std::vector<std::string> words_of(const Pins& pins) {
   const auto& [family, threads, vector, unroll, resident, cluster, group, split, tile, ring,
-               realign, exchange, launch, lookahead, ping_pong] = pins;
+               realign, exchange, launch, lookahead, lookahead_cache, ping_pong] = pins;
   std::vector<std::string> words;
   const auto add = [&](std::string_view key, const auto& value) {
     if (value) words.push_back(text("{}={}", key, text_of(*value)));
@@ -271,13 +276,14 @@ std::vector<std::string> words_of(const Pins& pins) {
   add("exchange", exchange);
   add("launch", launch);
   add("lookahead", lookahead);
+  add("lookahead_cache", lookahead_cache);
   add("ping_pong", ping_pong);
   return words;
 }
 
 std::string to_string(const Schedule& schedule) {
   const auto& [family, threads, vector, unroll, resident, cluster, group, split, tile, ring,
-               realign, exchange, launch, lookahead, ping_pong] = schedule;
+               realign, exchange, launch, lookahead, lookahead_cache, ping_pong] = schedule;
   const auto above_one = [](std::optional<int> count) { return count > 1 ? count : std::nullopt; };
   const auto unless_first = []<typename Enum>(std::optional<Enum> choice) {
     return choice == Enum{} ? std::nullopt : choice;
@@ -297,6 +303,7 @@ std::string to_string(const Schedule& schedule) {
                   unless_first(exchange),
                   unless_first(std::optional(launch)),
                   unless_first(lookahead),
+                  unless_first(lookahead_cache),
                   unless_first(ping_pong)};
   return join(words_of(pins), " ", std::identity());
 }

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/kernel/cache_level.h"
 #include "core/kernel/launch_kind.h"
 #include "core/schedule/ring_keys.h"
 
@@ -54,7 +55,8 @@ struct Schedule {
   std::optional<Realign> realign;
   std::optional<Exchange> exchange;  // what the blocks of a cluster wait on for each other's folds
   LaunchKind launch = LaunchKind::Ordinary;
-  std::optional<int> lookahead;   // tiles whose loads are on their way to the L2 cache
+  std::optional<int> lookahead;  // tiles whose loads are on their way to a cache
+  std::optional<CacheLevel> lookahead_cache;
   std::optional<bool> ping_pong;  // whether the compute groups take a product's tiles in turn
 };
 
@@ -73,6 +75,7 @@ struct Pins {
   std::optional<Exchange> exchange;
   std::optional<LaunchKind> launch;
   std::optional<int> lookahead;
+  std::optional<CacheLevel> lookahead_cache;
   std::optional<bool> ping_pong;
 };
 
@@ -101,8 +104,8 @@ std::vector<std::string> words_of(const Pins& pins);
 
 // "family=row threads=128 vector=8 unroll=4 resident=registers". A block of several dimensions is
 // "threads=32,4,1". A cluster, a split or a block of 1 is left out, as are the keys of rings that
-// it lacks, a `lookahead` of 0 and the first values of `realign`, `exchange`, `launch` and
-// `ping_pong`. Each value is one that `set_pin` reads.
+// it lacks, a `lookahead` of 0 and the first values of `realign`, `exchange`, `launch`,
+// `lookahead_cache` and `ping_pong`. Each value is one that `set_pin` reads.
 std::string to_string(const Schedule& schedule);
 
 }  // namespace wf

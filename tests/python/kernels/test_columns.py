@@ -5,7 +5,7 @@ import pytest
 import warpfuse as wf
 
 from numerics import BF16, F32, assert_rounded_once, layer_norm, normal, softmax, whole
-from pinned import assert_as_in_numpy, each_program, pins, run_pinned
+from pinned import assert_as_in_numpy, assert_pinned, each_program, pins, run_pinned
 
 each_group = pytest.mark.parametrize("group", range(1, 17))
 BLOCKS = [32, 96, (8, 4, 1), (1, 32, 2), (4, 8, 3), (64, 3, 1), (16, 2, 5)]
@@ -174,6 +174,16 @@ def test_a_weights_gradient_is_accumulated_in_place(runner, split):
 
     schedule = {"family": "row_column", "split": split}
     assert_as_in_numpy(runner, program, schedule, *backward_arguments(31, 44))
+
+
+@pytest.mark.gpu_schedule
+@pytest.mark.parametrize(
+    ("rows", "width", "cluster", "parts"),
+    [(3, 4100, 2, 1), (11, 8203, 4, 6), (150, 4500, 2, 75), (41, 1500, 1, 21)],
+)
+def test_a_few_rows_are_spread_over_the_card(runner, rows, width, cluster, parts):
+    first, *_ = assert_as_in_numpy(runner, backward, {}, *long_arguments(rows, width))
+    assert_pinned(first, {"cluster": cluster, "split": parts, "buffering": None})
 
 
 def long_arguments(*shape):

@@ -61,6 +61,7 @@ PATHS = [
     "realign=skew",
     "realign=staged",
     "exchange=mbarrier",
+    "lookahead_cache=l1",
 ]
 # A family or a load, with a form of buffering; and the other keys of rings.
 FORMS = ["pipelined", "warp_specialized"]

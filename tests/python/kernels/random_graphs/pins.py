@@ -75,6 +75,11 @@ def _realigned(draft, tries):
     return [each | pins for each in [*phased, {}]]
 
 
+def _looking_ahead(pins):
+    warms = pins.get("family") == "row_column"
+    return pins | {"lookahead": 1} | ({"lookahead_cache": "l1"} if warms else {})
+
+
 def schedules(draft):
     """Those that few programs can take come early."""
     tries = [
@@ -91,5 +96,5 @@ def schedules(draft):
     elif draft.chance(0.5):
         tries = _realigned(draft, tries) + tries
     if draft.chance(0.2):
-        tries = [each if "load" in each else each | {"lookahead": 1} for each in tries]
+        tries = [each if "load" in each else _looking_ahead(each) for each in tries]
     return [{0: pins} if draft.chance(0.15) else pins for pins in tries]

@@ -134,6 +134,14 @@ public final class Schedule {
     STAGED
   }
 
+  /** The cache that loads are prefetched into. */
+  public enum CacheLevel {
+    /** The one that all multiprocessors share. */
+    L2,
+    /** The multiprocessor's own. */
+    L1
+  }
+
   /** What the blocks of a cluster wait on for a fold. */
   public enum Exchange {
     /** The barrier of the whole cluster. */
@@ -288,6 +296,11 @@ public final class Schedule {
     /** Steps, or else blocks, that loads are prefetched ahead: 0 to 4096. */
     public Builder lookahead(int tiles) {
       return set("lookahead", tiles);
+    }
+
+    /** The cache that loads are prefetched into. */
+    public Builder lookaheadCache(CacheLevel cache) {
+      return set("lookahead_cache", Options.spell(cache));
     }
 
     /** What the blocks of a cluster wait on for a fold. */

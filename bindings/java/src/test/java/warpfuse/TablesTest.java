@@ -88,7 +88,7 @@ class TablesTest {
             ((Options.Builder) method.invoke(Options.builder(), choice)).build().asMap().size();
       }
     }
-    assertEquals(37, tried);
+    assertEquals(39, tried);
     Schedule numbers =
         Schedule.builder()
             .threads(32, 2, 1)
