@@ -303,7 +303,7 @@ struct Kernel {
   int lookahead = 0;              // tiles, between one that loads and one that it prefetches
   CacheLevel lookahead_cache = CacheLevel::L2;
   int launch_registers = 0;       // for each thread, if any statement sets them
-  int64_t most_shared_bytes = 0;  // at the tile level: stores may be staged in what is left
+  int64_t most_shared_bytes = 0;  // at the tile level: passes may use what is left
   int64_t shared_bytes = 0;
   std::vector<RegisterStorage> register_storage;
   Block body;

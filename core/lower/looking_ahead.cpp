@@ -71,7 +71,7 @@ bool add_prefetches(Kernel& kernel, Block& block, const Counter& counter) {
   }
   if (all.empty()) return false;
   all = only_if(Guard::less(counter.variable + counter.ahead, counter.extent), std::move(all));
-  if (moves) all = in_turn(std::move(all));
+  if (moves) all = as_one_group(std::move(all));
   block.insert(place, all.begin(), all.end());
   return moves;
 }

@@ -72,6 +72,15 @@ LetLeast name_least(std::string name, std::vector<Index> values) {
   return {Index::variable(std::move(name), range), std::move(values)};
 }
 
+// Of shared memory, if no buffers share any.
+int64_t spare_bytes(const Kernel& kernel) {
+  int64_t spare = kernel.most_shared_bytes;
+  for (const Buffer& buffer : kernel.buffers) {
+    if (buffer.space == Space::Shared) spare -= buffer.bytes() + kMaxAccessBytes;
+  }
+  return spare - kMaxAccessBytes;
+}
+
 class Warmer {
  public:
   Warmer(Kernel& kernel, const Copy& load, const Substitution& later)
@@ -90,8 +99,10 @@ class Warmer {
     int64_t count = 1;
     for (const Samples& samples : samples_) count *= samples.count();
     const int64_t held = layout_.size() / layout_.count(Unit::Block);
-    const bool is_sparse = count > threads && kStepsInFlight * count * word_ >= held;
-    if (is_sparse || (word_ > 1 && !dense_)) return std::nullopt;
+    const int64_t size = kStepsInFlight * count * word_;
+    const bool is_sparse = count > threads && size >= held;
+    if (is_sparse || size * size_of(dtype_) > spare_bytes(kernel_)) return std::nullopt;
+    if (word_ > 1 && !dense_) return std::nullopt;
 
     const Index turn = Index::counter("warming", ceil_div(count, threads));
     const Index number = turn * threads + kernel_.thread();
@@ -100,8 +111,7 @@ class Warmer {
     const Index address = substitute(address_, at);
     const Guard is_own = owns_word(at, (address % word_).range());
     if (is_own.never()) return std::nullopt;
-    const BufferId sink =
-        kernel_.add_shared("unread", dtype_, kStepsInFlight * count * word_, Sharing::Ring);
+    const BufferId sink = kernel_.add_shared("unread", dtype_, size, Sharing::Ring);
     const Index place = (step % kStepsInFlight * count + number) * word_;
     append(block,
            only_if(is_own, {AsyncMove{sink, place, tensor_, address / word_ * word_, word_}}));
@@ -182,7 +192,7 @@ std::optional<Block> warming_moves(Kernel& kernel, const Copy& load, const Index
   return Warmer(kernel, load, {{step, step + ahead}}).run(step);
 }
 
-Block in_turn(Block moves) {
+Block as_one_group(Block moves) {
   moves.insert(moves.begin(), AwaitMoves{kStepsInFlight - 1});
   moves.emplace_back(CommitMoves{});
   return moves;

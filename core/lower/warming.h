@@ -9,15 +9,14 @@
 
 namespace wf {
 
-// Moves one word of each sector that the block will load `ahead` steps after `step`, to shared
-// memory that nothing reads. There are none if the load has no aligned words of its own, if its
-// elements lie so far apart that the words would take as much room as the tile, or if the kernel
-// writes the tensor.
+// Moves one word of each sector that the block will load `ahead` steps after `step`, to a shared
+// buffer that it adds and nothing reads. There are none if the load has no aligned words of its
+// own, if the kernel writes the tensor, or if the buffer would be as large as the tile or not fit.
 std::optional<Block> warming_moves(Kernel& kernel, const Copy& load, const Index& step,
                                    int64_t ahead);
 
 // Makes one group of a step's moves, and first waits for the last group that went to the same
 // place. The kernel must wait for all groups before it ends.
-Block in_turn(Block moves);
+Block as_one_group(Block moves);
 
 }  // namespace wf

@@ -41,7 +41,7 @@ constexpr std::array kOptionalKeys = {
     optional_key<&Pins::lookahead, &Schedule::lookahead>(
         "lookahead", "the row, column and row_column families, without a ring"),
     optional_key<&Pins::lookahead_cache, &Schedule::lookahead_cache>(
-        "lookahead_cache", "the row_column family, with a lookahead above 0"),
+        "lookahead_cache", "the row_column family, with a lookahead above 0 and no ring"),
     optional_key<&Pins::ping_pong, &Schedule::ping_pong>("ping_pong", "the matmul family"),
 };
 

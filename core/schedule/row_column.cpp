@@ -22,6 +22,9 @@ constexpr int kIdealElements = 16;
 constexpr int kIdealVectorsInCluster = 4;
 // The share of a multiprocessor's registers that a block's part of a row and its totals may take.
 constexpr double kResidentShare = 9.0 / 16;
+// Narrow elements wait unpacked, so a block that holds more spills whatever that share says: RMS
+// norm backward over 17128 of bfloat16 by 148 bytes.
+constexpr int kMostElementsInBlock = 16 << 10;
 // That the blocks of a multiprocessor load in one step. With no more, norm backward on an H100
 // takes 1.15 to 1.24 x copy without a ring and 1.05 to 1.07 with one. With 48 KB a ring loses 2%.
 constexpr int kStarvingBytes = 40 << 10;
@@ -31,22 +34,25 @@ constexpr int kStarvingBytesAlone = 48 << 10;
 // For the addresses of prefetches, or of skewed rows. Without them, layer norm backward spills 96
 // bytes over 768 elements, and 160 over 513.
 constexpr int kAddressWords = 16;
-constexpr int kMostHeldWords = 96;   // for a thread, if it has the choice
-constexpr int kMostTotalWords = 32;  // for one vector of columns
+// For a thread, if it has the choice. With 120, layer norm backward over 12488 spills 324 bytes.
+constexpr int kMostHeldWords = 96;
+constexpr int kMostThreadsToHoldLess = 512;  // more have too few registers each to gain by it
+constexpr int kMostTotalWords = 32;          // for one vector of columns
 
 // One block is slow to add up its warps' totals, so a second kernel pays sooner than for a plain
 // sum. On an H100, layer norm backward over 16 rows of 768 takes 4.7 us whole and 3.0 in 8 parts.
 constexpr int kFewestElementsToSplit = 10 << 10;
 constexpr int kFewestRowsToSplit = 8;
-// Such parts are made only while multiprocessors are idle. Over 64 rows of 768 it takes 3.6 us in 8
-// parts and 2.9 in 32.
+// While multiprocessors are idle, parts may be this small. On an H100, layer norm backward over 64
+// rows of 768 takes 3.6 us in 8 parts and 2.9 in 32.
 constexpr int kFewestElementsInPart = kFewestElementsToSplit / kFewestRowsToSplit;
 // A loop of fewer steps is brief: it ends before a ring has made up for its start, and its totals
 // weigh as much as its rows. On an H100, layer norm backward over 4 rows of 8192 takes 6.7 us with
 // a ring and 6.1 without.
 constexpr int kFewestStepsOfLongLoop = 8;
-// Of a row, for each block of a cluster that it would fit without. On an H100, layer norm backward
-// over 64 rows of 4096 takes 5.2 us with no cluster, 4.2 with one of 2 and 4.8 with one of 4.
+// Elements of a row that each block keeps if its cluster is wider than the row needs. On an H100,
+// layer norm backward over 64 rows of 4096 takes 5.2 us with no cluster, 4.2 with one of 2 and 4.8
+// with one of 4.
 constexpr int kShortestShare = 2048;
 // Rows that no cluster holds are cut into pieces of at most this length.
 constexpr int kLongestPiece = 4096;
@@ -143,7 +149,9 @@ int cluster_to_hold(const Region& region, const Target& target, const Folds& fol
   if (rows.nested()) return rows.cluster_to_hold(target, vectors.width, words);
   const int64_t all = ceil_div(rows.length(), int64_t{vectors.width}) * words;
   const int64_t blocks = ceil_div(all, static_cast<int64_t>(kResidentShare * target.registers));
-  return blocks <= target.max_cluster ? covering(blocks, target.max_cluster) : 0;
+  if (blocks > target.max_cluster) return 0;
+  return covering(std::max(blocks, ceil_div(rows.length(), kMostElementsInBlock)),
+                  target.max_cluster);
 }
 
 bool holds_rows(const Region& region, const Target& target, const Folds& folds) {
@@ -275,28 +283,36 @@ Choice choose(const Region& region, const Target& target, const Pins& pins) {
   const int cluster = choose_cluster(target, pins, holding == 0 ? target.max_cluster : holding);
   const int bytes = vector * main_element_bytes(region);
   const int natural = ideal_vectors(region, folds, vector, cluster);
-  const std::optional<Arrangement> best =
-      rows.best(vector, cluster, pins.unroll.value_or(natural), pins,
-                rows.nested() || pins.ring.is_buffered() ? std::nullopt
-                                                         : std::optional(kSectorBytes / bytes));
+  const auto best_under = [&](const Pins& limits) {
+    const bool has_few_lanes = !rows.nested() && !pins.ring.is_buffered();
+    return rows.best(vector, cluster, pins.unroll.value_or(natural), limits,
+                     has_few_lanes ? std::optional(kSectorBytes / bytes) : std::nullopt);
+  };
+  std::optional<Arrangement> best = best_under(pins);
   if (!best) rows.refuse_to_hold("family=row_column", vector, cluster, pins, "leave them unpinned");
+  const int most = std::max(natural, kMostHeldWords / held_words(region, folds, vector));
+  if (!pins.unroll && !pins.threads && best->vectors > most) {
+    const std::optional<Arrangement> lighter = best_under({.unroll = most, .ring = pins.ring});
+    if (lighter && lighter->width <= kMostThreadsToHoldLess) best = lighter;
+  }
 
   const auto width = static_cast<int>(best->width);
   // Threads that take different rows add up their totals through shared memory.
   const int64_t thread_bytes = 4 * best->vectors * total_words(region, folds.columns, vector);
   const int fewest =
       kFewestThreads * thread_bytes <= target.shared_bytes / 2 ? kFewestThreads : kWarpSize;
-  Schedule schedule{.family = Family::RowColumn,
-                    .threads = pins.threads.value_or(block_for(width, fewest, pins)),
-                    .vector = vector,
-                    .unroll = pins.unroll.value_or(best->vectors),
-                    .cluster = cluster,
-                    .group = pins.group.value_or(
-                        std::min(rows_for_each_thread(*best, natural), kMostGroupedRows)),
-                    .ring = pins.ring,
-                    .realign = vectors.realign,
-                    .lookahead = pins.lookahead.value_or(pins.ring.buffering ? 0 : 1)};
-  if (schedule.lookahead > 0) {
+  Schedule schedule{
+      .family = Family::RowColumn,
+      .threads = pins.threads.value_or(block_for(width, fewest, pins)),
+      .vector = vector,
+      .unroll = pins.unroll.value_or(best->vectors),
+      .cluster = cluster,
+      .group =
+          pins.group.value_or(std::min(rows_for_each_thread(*best, natural), kMostGroupedRows)),
+      .ring = pins.ring,
+      .realign = vectors.realign,
+      .lookahead = pins.lookahead.value_or(pins.ring.buffering && !pins.lookahead_cache ? 0 : 1)};
+  if (schedule.lookahead > 0 && !pins.ring.is_buffered()) {
     schedule.lookahead_cache =
         pins.lookahead_cache.value_or(choose_cache(region, target, schedule));
   }
@@ -309,7 +325,9 @@ Choice choose(const Region& region, const Target& target, const Pins& pins) {
 // more multiprocessors, and some hundreds make fewer parts, each of which writes a row of totals.
 // On an H100, layer norm backward over 512 rows of 8192 takes 19 us without it and 16 with it.
 Pins settle(const Region& region, const Target& target, const Pins& pins) {
-  if (pins.cluster || pins.threads || pins.unroll || asks_for_ring(pins.ring)) return pins;
+  const bool is_laid_out =
+      pins.cluster || pins.threads || pins.unroll || pins.vector || pins.realign;
+  if (is_laid_out || asks_for_ring(pins.ring)) return pins;
   const Folds folds = *sort_folds(region);
   const Rows rows(region, folds.rows);
   int cluster = cluster_to_hold(region, target, folds, choose_row_vectors(region, folds, pins));

@@ -21,6 +21,7 @@ struct RowLoop {
       : vector(vector), cluster(cluster), width(width) {
     kernel.block_shape = {kThreads, 1, 1};
     kernel.cluster = cluster;
+    kernel.most_shared_bytes = 48 << 10;
     const Index v = Index::counter("v", vector);
     const Index col = Index::counter("col", int64_t{kThreads} * cluster * kVectors);
     Layout layout;
@@ -144,6 +145,12 @@ TEST(Warming, VectorsAreTouchedLikewise) {
 TEST(Warming, ATensorWithNoAlignedWordsIsLeftAlone) {
   RowLoop loop(DType::BF16, 1, 1, 501);
   loop.kernel.buffers[loop.load.from].alignment = 2;
+  EXPECT_FALSE(warming_moves(loop.kernel, loop.load, loop.step, 1));
+}
+
+TEST(Warming, NothingIsMovedWhereSharedMemoryIsFull) {
+  RowLoop loop(DType::F32, 1, 1, 501);
+  loop.kernel.add_shared("other", DType::I8, loop.kernel.most_shared_bytes - 100);
   EXPECT_FALSE(warming_moves(loop.kernel, loop.load, loop.step, 1));
 }
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import warpfuse as wf
 
-from numerics import F32, F64
+import programs
+from numerics import BF16, F32, F64
 from pinned import each_program
 
 
@@ -77,6 +78,21 @@ def test_many_folds_fit_the_smallest_shared_memory_and_do_not_spill(program, dty
         kernels = kernels_of(program, np.empty(shape, dtype), target="sm_86")
         assert max(kernel.shared_bytes for kernel in kernels) <= 99 * 1024
     assert kernels[0].spill_bytes == 0
+
+
+@pytest.mark.parametrize(
+    ("program", "statistics", "widths"),
+    [
+        (programs.layer_norm_backward, 2, [12488, 15360, 22696]),
+        (programs.rms_norm_backward, 1, [16436, 18432, 34764]),
+    ],
+    ids=["layer_norm", "rms_norm"],
+)
+def test_norm_backward_spills_little_where_a_row_nearly_fills_a_block(program, statistics, widths):
+    for width in widths:
+        matrices = [np.empty(shape, BF16) for shape in [(4000, width), (4000, width), width]]
+        columns = [np.empty((4000, 1), F32) for _ in range(statistics)]
+        assert kernels_of(program, *matrices, *columns)[0].spill_bytes <= 64, width
 
 
 def test_pins_that_outgrow_shared_memory_are_refused():

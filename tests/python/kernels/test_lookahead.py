@@ -127,12 +127,21 @@ def test_a_block_that_is_alone_for_many_steps_warms_its_l1_cache(rows, width, ca
     assert kernel.spill_bytes <= 64
 
 
+def kernel_of_both(**schedule):
+    return first_kernel(lambda x, w: both(wf, x, w), [(64, 512), (512,)], **INTO_L1, **schedule)
+
+
+def test_a_pinned_cache_asks_for_a_lookahead():
+    assert kernel_of_both(buffering="none").schedule["lookahead"] == 1
+
+
 def test_only_a_row_column_kernel_that_looks_ahead_has_a_choice_of_caches():
-    rule = "lookahead_cache applies to the row_column family, with a lookahead above 0"
+    rule = "lookahead_cache applies to the row_column family, with a lookahead above 0 and no ring"
     with pytest.raises(wf.Error, match=rule):
         first_kernel(programs.softmax, [(64, 1024)], lookahead=1, lookahead_cache="l1")
-    with pytest.raises(wf.Error, match=rule):
-        first_kernel(lambda x, w: both(wf, x, w), [(64, 512), (512,)], lookahead=0, **INTO_L1)
+    for schedule in [{"lookahead": 0}, {"buffering": "pipelined"}]:
+        with pytest.raises(wf.Error, match=rule):
+            kernel_of_both(**schedule)
 
 
 @pytest.mark.parametrize(

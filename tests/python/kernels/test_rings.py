@@ -268,7 +268,9 @@ def test_the_default_ring_takes_every_layout_that_it_is_chosen_for(runner, width
         return [h, *(xp.sum(each, axis=0) for each in (h, h * h, x))]
 
     runner.compile_for, buffered = (), set()
-    function, x = runner.jit(functools.partial(program, wf)), whole(5, width)
+    # In one part, for a loop that is long enough.
+    function = runner.jit(functools.partial(program, wf), schedule={"split": 1, "cluster": 1})
+    x = whole(17, width)
     for layout in LAYOUTS:
         for got, want in zip(function(lay_out(x, layout)), program(np, x), strict=True):
             assert_same(got, want)
