@@ -20,7 +20,8 @@ export CCACHE_BASEDIR := $(CURDIR)
 # Prerequisites run in the order written.
 .NOTPARALLEL:
 .PHONY: demo test test-core test-long test-long-core test-install test-install-core sanitize \
-  lint lint-core format format-core kernels benchmark bundle bundle-core library everything clean
+  memcheck lint lint-core format format-core kernels benchmark bundle bundle-core library \
+  everything clean
 
 # Runs a fused kernel on the GPU, or on the CPU where there is none.
 demo: library
@@ -61,6 +62,11 @@ sanitize:
 	@scripts/install-python-packages $(VENV) cuda
 	WARPFUSE_NVRTC="$$($(PYTHON) scripts/find_nvrtc.py)" \
 	  scripts/sanitize $(JOBS) address,undefined thread
+
+# Needs a GPU and compute-sanitizer.
+memcheck: everything $(call each_binding,same-bits)
+	WARPFUSE_NVRTC="$$($(PYTHON) scripts/find_nvrtc.py)" \
+	  scripts/memcheck $(PYTHON) $(BUILD)/tests build/memcheck
 
 lint: lint-core $(call each_binding,lint)
 
