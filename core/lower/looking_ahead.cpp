@@ -55,25 +55,41 @@ Block prefetches(const Kernel& kernel, const Copy& load, const Counter& counter)
 // They follow the tile's own loads, which are wanted first. Returns whether any is a move, which
 // the kernel must wait for.
 bool add_prefetches(Kernel& kernel, Block& block, const Counter& counter) {
-  Block all;
-  bool moves = false;
-  auto place = block.end();
-  for (auto statement = block.begin(); statement != block.end(); ++statement) {
-    const Copy* load = as_far_load(kernel, *statement, counter);
+  Block hints;
+  Block moves;
+  ptrdiff_t after_loads = 0;
+  for (ptrdiff_t i = 0; i < std::ssize(block); ++i) {
+    const Copy* load = as_far_load(kernel, block[i], counter);
     if (load == nullptr) continue;
     std::optional<Block> warming;
     if (counter.cache == CacheLevel::L1) {
       warming = warming_moves(kernel, *load, counter.variable, counter.ahead);
     }
-    moves = moves || warming;
-    append(all, warming ? std::move(*warming) : prefetches(kernel, *load, counter));
-    place = std::next(statement);
+    if (warming) {
+      append(moves, std::move(*warming));
+    } else {
+      append(hints, prefetches(kernel, *load, counter));
+    }
+    after_loads = i + 1;
   }
-  if (all.empty()) return false;
-  all = only_if(Guard::less(counter.variable + counter.ahead, counter.extent), std::move(all));
-  if (moves) all = as_one_group(std::move(all));
-  block.insert(place, all.begin(), all.end());
-  return moves;
+  const Guard exists = Guard::less(counter.variable + counter.ahead, counter.extent);
+  if (!moves.empty()) {
+    // The CUDA compiler puts some loads off until their first use, and a load behind a move seems
+    // to wait for it. On an H100, layer norm backward over 8193 takes 1.29 x copy with the moves
+    // beside the loads, and 1.06 with them at the first fold.
+    const auto folds = [](const Statement& next) {
+      return std::holds_alternative<Reduce>(next.kind());
+    };
+    auto place = std::find_if(block.begin() + after_loads, block.end(), folds);
+    if (place == block.end()) place = block.begin() + after_loads;
+    const Block group = as_one_group(only_if(exists, moves));
+    block.insert(place, group.begin(), group.end());
+  }
+  if (!hints.empty()) {
+    const Block guarded = only_if(exists, std::move(hints));
+    block.insert(block.begin() + after_loads, guarded.begin(), guarded.end());
+  }
+  return !moves.empty();
 }
 
 }  // namespace

@@ -18,6 +18,10 @@ constexpr int kIdealVectors = 2;
 // Rows that move by elements need this many to keep enough loads in flight. On an H200, float32
 // layer norm backward over 1023 takes 1.11 x copy so, and 1.66 skewed.
 constexpr int kIdealElements = 16;
+// A short one takes the fewest lanes that leave each so many. On an H100, layer norm backward over
+// 13 of bfloat16 takes 1.24 x copy with 4 for a lane, 1.50 with 7 and 2.23 with 1.
+constexpr int kMostElementsOfShortRow = 5;
+constexpr int kLongestShortRow = 16 * kMostElementsOfShortRow;
 // A cluster's exchange is shared out over more. Over 16384 it takes 1.07 x copy so.
 constexpr int kIdealVectorsInCluster = 4;
 // The share of a multiprocessor's registers that a block's part of a row and its totals may take.
@@ -258,7 +262,7 @@ bool starves(const Region& region, const Target& target, const Schedule& schedul
 }
 
 // A block that is alone has nobody to compute while it waits, even for the L2 cache. On an H100,
-// layer norm backward over 16383 takes 1.38 x copy through that one and 1.26 through the L1.
+// layer norm backward over 8193 takes 1.39 x copy through that one and 1.06 through the L1.
 CacheLevel choose_cache(const Region& region, const Target& target, const Schedule& schedule) {
   const bool is_alone = blocks_on_multiprocessor(region, target, schedule) == 1;
   return is_alone && takes_one_row(region, schedule) && !is_brief(region, schedule)
@@ -274,6 +278,32 @@ int ideal_vectors(const Region& region, const Folds& folds, int vector, int clus
                   std::min(wanted, kMostHeldWords / held_words(region, folds, vector)));
 }
 
+Arrangement choose_arrangement(const Region& region, const Folds& folds, const Rows& rows,
+                               int vector, int cluster, const Pins& pins) {
+  const int natural = ideal_vectors(region, folds, vector, cluster);
+  std::optional<int> sector_lanes;
+  if (!rows.nested() && !pins.ring.is_buffered()) {
+    sector_lanes = kSectorBytes / (vector * main_element_bytes(region));
+  }
+  const std::optional<Arrangement> best =
+      rows.best(vector, cluster, pins.unroll.value_or(natural), pins, sector_lanes);
+  if (!best) rows.refuse_to_hold("family=row_column", vector, cluster, pins, "leave them unpinned");
+  if (pins.unroll || pins.threads) return *best;
+
+  if (sector_lanes && vector == 1 && rows.length() <= kLongestShortRow) {
+    const int most = std::min(natural, kMostElementsOfShortRow);
+    return rows.under({.unroll = most, .cluster = cluster, .group = kMostGroupedRows});
+  }
+  // More elements than is natural would leave room for fewer blocks of such a size.
+  const bool shares_registers = vector == 1 && best->width < kFewestThreads;
+  const int most =
+      std::max(natural, shares_registers ? 0 : kMostHeldWords / held_words(region, folds, vector));
+  if (best->vectors <= most) return *best;
+  const std::optional<Arrangement> lighter =
+      rows.best(vector, cluster, natural, {.unroll = most, .ring = pins.ring}, sector_lanes);
+  return lighter && lighter->width <= kMostThreadsToHoldLess ? *lighter : *best;
+}
+
 Choice choose(const Region& region, const Target& target, const Pins& pins) {
   const Folds folds = *sort_folds(region);
   const Vectors vectors = choose_row_vectors(region, folds, pins);
@@ -281,34 +311,21 @@ Choice choose(const Region& region, const Target& target, const Pins& pins) {
   const int vector = vectors.width;
   const int holding = cluster_to_hold(region, target, folds, vectors);
   const int cluster = choose_cluster(target, pins, holding == 0 ? target.max_cluster : holding);
-  const int bytes = vector * main_element_bytes(region);
   const int natural = ideal_vectors(region, folds, vector, cluster);
-  const auto best_under = [&](const Pins& limits) {
-    const bool has_few_lanes = !rows.nested() && !pins.ring.is_buffered();
-    return rows.best(vector, cluster, pins.unroll.value_or(natural), limits,
-                     has_few_lanes ? std::optional(kSectorBytes / bytes) : std::nullopt);
-  };
-  std::optional<Arrangement> best = best_under(pins);
-  if (!best) rows.refuse_to_hold("family=row_column", vector, cluster, pins, "leave them unpinned");
-  const int most = std::max(natural, kMostHeldWords / held_words(region, folds, vector));
-  if (!pins.unroll && !pins.threads && best->vectors > most) {
-    const std::optional<Arrangement> lighter = best_under({.unroll = most, .ring = pins.ring});
-    if (lighter && lighter->width <= kMostThreadsToHoldLess) best = lighter;
-  }
+  const Arrangement best = choose_arrangement(region, folds, rows, vector, cluster, pins);
 
-  const auto width = static_cast<int>(best->width);
+  const auto width = static_cast<int>(best.width);
   // Threads that take different rows add up their totals through shared memory.
-  const int64_t thread_bytes = 4 * best->vectors * total_words(region, folds.columns, vector);
+  const int64_t thread_bytes = 4 * best.vectors * total_words(region, folds.columns, vector);
   const int fewest =
       kFewestThreads * thread_bytes <= target.shared_bytes / 2 ? kFewestThreads : kWarpSize;
   Schedule schedule{
       .family = Family::RowColumn,
       .threads = pins.threads.value_or(block_for(width, fewest, pins)),
       .vector = vector,
-      .unroll = pins.unroll.value_or(best->vectors),
+      .unroll = pins.unroll.value_or(best.vectors),
       .cluster = cluster,
-      .group =
-          pins.group.value_or(std::min(rows_for_each_thread(*best, natural), kMostGroupedRows)),
+      .group = pins.group.value_or(std::min(rows_for_each_thread(best, natural), kMostGroupedRows)),
       .ring = pins.ring,
       .realign = vectors.realign,
       .lookahead = pins.lookahead.value_or(pins.ring.buffering && !pins.lookahead_cache ? 0 : 1)};

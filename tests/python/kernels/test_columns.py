@@ -186,6 +186,14 @@ def test_a_few_rows_are_spread_over_the_card(runner, rows, width, cluster, parts
     assert_pinned(first, {"cluster": cluster, "split": parts, "buffering": None})
 
 
+@pytest.mark.gpu_schedule
+@pytest.mark.parametrize(("width", "unroll"), [(3, 3), (13, 4), (15, 4), (19, 5), (27, 4), (79, 5)])
+def test_a_short_odd_row_gives_each_lane_a_few_elements(runner, width, unroll):
+    arguments = backward_arguments(300, width, dtype=BF16)
+    first, *_ = assert_as_in_numpy(runner, backward, {"family": "row_column"}, *arguments)
+    assert_pinned(first, {"vector": 1, "unroll": unroll, "group": 2})
+
+
 def long_arguments(*shape):
     """So small that the sums of a long row are exact."""
     return [each % 3 for each in backward_arguments(*shape)]

@@ -127,6 +127,13 @@ def test_a_block_that_is_alone_for_many_steps_warms_its_l1_cache(rows, width, ca
     assert kernel.spill_bytes <= 64
 
 
+def test_the_moves_that_warm_a_cache_wait_until_the_loads_have_been_used():
+    shapes = [(9000, 9001), (9000, 9001), (9001,), (9000, 1), (9000, 1)]
+    source = first_kernel(programs.layer_norm_backward, shapes).source
+    body = source[source.index("__global__") :]
+    assert body.index("from_bfloat16(") < body.index("async_move<") < body.index("shuffle_xor(")
+
+
 def kernel_of_both(**schedule):
     return first_kernel(lambda x, w: both(wf, x, w), [(64, 512), (512,)], **INTO_L1, **schedule)
 
