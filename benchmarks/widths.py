@@ -31,6 +31,13 @@ ODD = [9, 17, 33, 63, 127, 197, 255, 513, 1023, 2049, 4095, 8193, 16383, 32769, 
 OTHERS = [20, 40, 80, 100, 160, 320, 640, 1000, 1280, 2560, 5120, 7168, 11008, 14336, 28672]
 VOCABULARIES = [32000, 128256, 151936, 200019]
 WIDTHS = sorted(POWERS + BETWEEN_POWERS + ODD + OTHERS + VOCABULARIES)
+# Drawn at random, evenly in their logarithms: in turn odd, and multiples of 8, 2 and 64.
+DRAWN = [
+    13, 15, 18, 22, 27, 34, 39, 47, 56, 79, 85, 108, 140, 161, 196, 239, 271, 304, 352, 523, 568,
+    636, 704, 819, 1056, 1128, 1605, 1920, 2222, 2304, 2587, 3408, 3886, 4755, 5336, 6232, 7808,
+    9149, 9672, 12450, 12672, 15987, 18304, 20276, 24448, 27051, 32944, 36092, 43136, 51805, 59688,
+    69746, 79616, 88257, 95424, 110514, 133568, 159295, 181664, 202408, 253376,
+]  # fmt: skip
 
 
 def goal(case: Case) -> float:
@@ -40,7 +47,8 @@ def goal(case: Case) -> float:
 
 def select(options: argparse.Namespace) -> list[Case]:
     least, most = options.between or (1, MATRIX_BYTES)
-    widths = [w for w in options.widths if least <= w <= most and (w % 2 or not options.odd)]
+    wanted = sorted({*options.widths, *DRAWN}) if options.drawn else options.widths
+    widths = [w for w in wanted if least <= w <= most and (w % 2 or not options.odd)]
     return [
         Case(program, dtype, max(MATRIX_BYTES // (width * DTYPES[dtype].itemsize), 1), width)
         for program in options.programs
@@ -73,6 +81,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser.set_defaults(dtypes=list(DTYPES), widths=WIDTHS, peers=[])
     add = parser.add_argument
     add("--between", nargs=2, type=sweep.positive, metavar=("LEAST", "MOST"), help="these widths")
+    add("--drawn", action="store_true", help=f"also {len(DRAWN)} widths that were drawn at random")
     add("--odd", action="store_true", help="only the odd widths")
     add("--every", type=sweep.positive, default=1, metavar="N", help="only every Nth width")
     add("--plot", nargs="+", type=Path, metavar="FILE", help="time nothing, and draw these figures")

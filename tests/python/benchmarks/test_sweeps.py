@@ -63,6 +63,11 @@ def test_the_full_sweep_has_sixty_widths_of_256_megabytes() -> None:
         )
 
 
+def test_the_drawn_widths_come_beside_the_chosen_ones() -> None:
+    cases = widths.parse(["softmax", "--dtypes", "f32", "--drawn"]).cases
+    assert [case.width for case in cases] == sorted(widths.WIDTHS + widths.DRAWN)
+
+
 def test_filters_narrow_the_sweep() -> None:
     options = widths.parse(
         ["softmax", "--dtypes", "f32", "--between", "9", "200", "--odd", "--every", "2"]
