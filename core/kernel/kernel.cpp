@@ -51,6 +51,14 @@ int Kernel::global_count() const {
   return static_cast<int>(std::ranges::count(buffers, Space::Global, &Buffer::space));
 }
 
+int64_t Kernel::spare_shared_bytes(int padding) const {
+  int64_t spare = most_shared_bytes;
+  for (const Buffer& buffer : buffers) {
+    if (buffer.space == Space::Shared) spare -= buffer.bytes() + padding;
+  }
+  return spare;
+}
+
 bool Kernel::writes(BufferId global) const {
   bool written = false;
   for_each_statement(body, [&](const Statement& statement) {

@@ -303,7 +303,7 @@ struct Kernel {
   int lookahead = 0;              // tiles, between one that loads and one that it prefetches
   CacheLevel lookahead_cache = CacheLevel::L2;
   int launch_registers = 0;       // for each thread, if any statement sets them
-  int64_t most_shared_bytes = 0;  // at the tile level: passes may use what is left
+  int64_t most_shared_bytes = 0;  // at the tile level
   int64_t shared_bytes = 0;
   std::vector<RegisterStorage> register_storage;
   Block body;
@@ -313,6 +313,9 @@ struct Kernel {
   bool is_for_cpu() const { return threads() == 1; }
   int global_count() const;
   bool writes(BufferId global) const;
+  // What is left of `most_shared_bytes` if each shared buffer has storage of its own, and
+  // `padding`.
+  int64_t spare_shared_bytes(int padding = 0) const;
   BufferId add_buffer(Buffer buffer);  // appends its number to the name
   BufferId add_tile(std::string name, DType dtype, Layout layout);
   BufferId add_shared(std::string name, DType dtype, int64_t size,

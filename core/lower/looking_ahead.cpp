@@ -40,9 +40,8 @@ Block prefetches(const Kernel& kernel, const Copy& load, const Counter& counter)
       holder = holder + value_of(team, digit) * std::exchange(holders, holders * digit.size);
     }
     const int64_t held = layout.extent(axis) / holders;
-    const int64_t gap =
-        std::abs(load.address.coefficient(axis)) * size_of(kernel.buffers[load.from].dtype);
-    const int64_t in_sector = gap == 0 ? 1 : std::max<int64_t>(kSectorBytes / gap, 1);
+    const int64_t in_sector =
+        coordinates_in_sector(load.address, axis, kernel.buffers[load.from].dtype);
     turns.push_back(Index::counter(axis.name() + "_ahead", ceil_div(held, in_sector)));
     later.emplace_back(axis, holder * held + turns.back() * in_sector);
   }

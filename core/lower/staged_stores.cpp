@@ -29,12 +29,8 @@ class Stager {
     // The slots are one buffer, so any other dtype is stored by the threads.
     const auto [dtype, count] = *boxes.begin();
     if (count > kMostBoxes) return;
-    int64_t room = kernel_.most_shared_bytes;
-    for (const Buffer& buffer : kernel_.buffers) {
-      if (buffer.space == Space::Shared) room -= buffer.bytes();
-    }
     // Each tile then starts at the first slot.
-    slots_ = std::min(count, room / (warps_ * kBoxBytes));
+    slots_ = std::min(count, kernel_.spare_shared_bytes() / (warps_ * kBoxBytes));
     if (slots_ < 1) return;
     while (count % slots_ != 0) --slots_;
     staged_ = kernel_.add_shared("staged", dtype, warps_ * slots_ * kBoxElements, Sharing::Ring);

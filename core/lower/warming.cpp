@@ -27,7 +27,7 @@ struct Samples {
   int64_t count() const { return in_run() * runs; }
 };
 
-std::vector<Samples> samples_of(const Layout& layout, const Index& address, int element_bytes) {
+std::vector<Samples> samples_of(const Layout& layout, const Index& address, DType dtype) {
   std::vector<Samples> all;
   for (const Index& axis : layout.axes()) {
     Samples& samples = all.emplace_back(axis);
@@ -39,8 +39,7 @@ std::vector<Samples> samples_of(const Layout& layout, const Index& address, int 
         (samples.blocks == 1 ? samples.run : samples.runs) *= digit.size;
       }
     }
-    const int64_t gap = std::abs(address.coefficient(axis)) * element_bytes;
-    if (gap > 0) samples.apart = std::max<int64_t>(kSectorBytes / gap, 1);
+    samples.apart = coordinates_in_sector(address, axis, dtype);
   }
   return all;
 }
@@ -72,15 +71,6 @@ LetLeast name_least(std::string name, std::vector<Index> values) {
   return {Index::variable(std::move(name), range), std::move(values)};
 }
 
-// Of shared memory, if no buffers share any.
-int64_t spare_bytes(const Kernel& kernel) {
-  int64_t spare = kernel.most_shared_bytes;
-  for (const Buffer& buffer : kernel.buffers) {
-    if (buffer.space == Space::Shared) spare -= buffer.bytes() + kMaxAccessBytes;
-  }
-  return spare - kMaxAccessBytes;
-}
-
 class Warmer {
  public:
   Warmer(Kernel& kernel, const Copy& load, const Substitution& later)
@@ -92,7 +82,7 @@ class Warmer {
         address_(substitute(load.address, later)),
         guard_(substitute(load.guard, later)),
         dense_(dense_axis(layout_, address_)),
-        samples_(samples_of(layout_, address_, size_of(dtype_))) {}
+        samples_(samples_of(layout_, address_, dtype_)) {}
 
   std::optional<Block> run(const Index& step) {
     const int threads = kernel_.threads();
@@ -101,8 +91,9 @@ class Warmer {
     const int64_t held = layout_.size() / layout_.count(Unit::Block);
     const int64_t size = kStepsInFlight * count * word_;
     const bool is_sparse = count > threads && size >= held;
-    if (is_sparse || size * size_of(dtype_) > spare_bytes(kernel_)) return std::nullopt;
-    if (word_ > 1 && !dense_) return std::nullopt;
+    // Alignment may pad each buffer, the new one too.
+    const int64_t room = kernel_.spare_shared_bytes(kMaxAccessBytes) - kMaxAccessBytes;
+    if (is_sparse || size * size_of(dtype_) > room || (word_ > 1 && !dense_)) return std::nullopt;
 
     const Index turn = Index::counter("warming", ceil_div(count, threads));
     const Index number = turn * threads + kernel_.thread();
@@ -183,6 +174,11 @@ class Warmer {
 };
 
 }  // namespace
+
+int64_t coordinates_in_sector(const Index& address, const Index& axis, DType dtype) {
+  const int64_t gap = std::abs(address.coefficient(axis)) * size_of(dtype);
+  return gap == 0 ? 1 : std::max<int64_t>(kSectorBytes / gap, 1);
+}
 
 std::optional<Block> warming_moves(Kernel& kernel, const Copy& load, const Index& step,
                                    int64_t ahead) {

@@ -9,6 +9,10 @@
 
 namespace wf {
 
+// How far apart along `axis` a load may be touched, without missing a sector. It is 1 unless the
+// axis has a constant stride.
+int64_t coordinates_in_sector(const Index& address, const Index& axis, DType dtype);
+
 // Moves one word of each sector that the block will load `ahead` steps after `step`, to a shared
 // buffer that it adds and nothing reads. There are none if the load has no aligned words of its
 // own, if the kernel writes the tensor, or if the buffer would be as large as the tile or not fit.

@@ -279,8 +279,7 @@ int ideal_vectors(const Region& region, const Folds& folds, int vector, int clus
 }
 
 Arrangement choose_arrangement(const Region& region, const Folds& folds, const Rows& rows,
-                               int vector, int cluster, const Pins& pins) {
-  const int natural = ideal_vectors(region, folds, vector, cluster);
+                               int vector, int cluster, int natural, const Pins& pins) {
   std::optional<int> sector_lanes;
   if (!rows.nested() && !pins.ring.is_buffered()) {
     sector_lanes = kSectorBytes / (vector * main_element_bytes(region));
@@ -312,7 +311,7 @@ Choice choose(const Region& region, const Target& target, const Pins& pins) {
   const int holding = cluster_to_hold(region, target, folds, vectors);
   const int cluster = choose_cluster(target, pins, holding == 0 ? target.max_cluster : holding);
   const int natural = ideal_vectors(region, folds, vector, cluster);
-  const Arrangement best = choose_arrangement(region, folds, rows, vector, cluster, pins);
+  const Arrangement best = choose_arrangement(region, folds, rows, vector, cluster, natural, pins);
 
   const auto width = static_cast<int>(best.width);
   // Threads that take different rows add up their totals through shared memory.
